@@ -1,0 +1,1 @@
+//! WhippleScript's types, values and checked programs.
