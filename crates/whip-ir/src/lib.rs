@@ -1,1 +1,32 @@
 //! WhippleScript's types, values and checked programs.
+//!
+//! This is the vocabulary that the compiler, the kernel and the providers share. It does no I/O.
+
+mod conform;
+mod digest;
+mod effect;
+mod id;
+mod job;
+pub mod limits;
+mod outcome;
+mod program;
+mod schedule;
+mod types;
+mod value;
+
+pub use conform::{Extra, Mismatch, Problem};
+pub use digest::Digest;
+pub use effect::{EffectKind, Performer};
+pub use id::{BadId, EffectId, InstanceId, RunId};
+pub use job::*;
+pub use outcome::{Ending, ErrorClass, Failure, Outcome};
+pub use program::*;
+pub use schedule::*;
+pub use types::*;
+pub use value::{Duration, Object, Spelled, Time, TooBig, Value};
+
+/// Immutable text that is cheap to clone.
+pub type Text = ecow::EcoString;
+pub use ecow::eco_format as text;
+pub use indexmap::{IndexMap, IndexSet};
+pub use jiff::{SignedDuration, Timestamp};

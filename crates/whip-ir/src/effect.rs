@@ -1,0 +1,142 @@
+//! The kinds of effect, each described once.
+
+use serde::{Deserialize, Serialize};
+
+/// Each variant lists the members of its input, with `?` on those that may be absent. The kernel
+/// adds `rule` when it shows an input. A capability's kind is public as `capability.call`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::EnumIter)]
+pub enum EffectKind {
+    /// Target: the agent. `prompt`, `prompt_content_type?`, `turn_skills?`, and `access_grants?`:
+    /// `[{resource, operations: [{name, for?, globs?}]}]`.
+    Tell,
+    /// `prompt`, `prompt_content_type?`, `choices?`.
+    Ask,
+    /// Target: the coercion, `decide` or `prompt`. `function_name`, `output_type`,
+    /// `prompt_content_type?`, `provider?` (from `using` or the declaration), `arguments`
+    /// (`{arg0, ..}`), `prompt_template` (as written), and `prompt`, rendered. Where the template has
+    /// `{{ ctx.output_format }}`, `prompt` is instead an array of the rendered pieces around it, so
+    /// that no inserted text can pose as that hole.
+    Coerce,
+    /// `mode` (`raw` or `script`), `schema?` (the class after `->`). Raw: `command` (as written)
+    /// and `pieces`, where literal text (even indexes) alternates with the text of each hole (odd).
+    /// Script, which is also the target: `capability`, `stdin`.
+    Exec,
+    /// Target: the capability of a package. `value?`.
+    Call,
+    /// Target: the workflow. `input` (one member for each of its inputs), `access_grants?`.
+    Invoke,
+    /// `duration_seconds` or `deadline_at` (a time).
+    Timer,
+    /// Target: the tracker. `queue`, `item` (`{title, body?, labels?, metadata?}`).
+    FileIssue,
+    /// `queue`, `id`, `ttl_seconds?`.
+    Claim,
+    /// `queue`, `id`.
+    ReleaseIssue,
+    /// `queue`, `id`, `payload` (`{summary?}`).
+    Finish,
+    /// `queue`, `id`, `ttl_seconds?` (the claim's own, unless given).
+    RenewClaim,
+    /// Target: the lease. `resource`, `key` (a string), `slots`, `ttl_seconds`, `until_ttl`,
+    /// `wait_seconds?`.
+    Acquire,
+    /// Target: the lease. `resource`, `key`, `acquire_effect_id`.
+    ReleaseLease,
+    /// Target: the lease. `resource`, `key`, `acquire_effect_id`, `ttl_seconds`.
+    RenewLease,
+    /// Target: the counter. `counter`, `key` (a string), `amount`, `cap`, `reset`, `timezone`.
+    Consume,
+    /// Target: the ledger. `ledger`, `schema`, `entry`, `partition` (a string), `retain_seconds`.
+    Append,
+    /// `event`, `target_instance`, `payload`.
+    Signal,
+    /// Target: `messaging.send`. `message` (`{channel, provider, text, markdown?, thread_id?}`).
+    Send,
+    /// Target: the store. `store`, `path`, `format`.
+    Read,
+    /// As `Read`, with `body` (a string) and `mode`.
+    Write,
+    /// As `Read`, with `schema`.
+    Import,
+    /// As `Read`, with `schema`, `mode` and `filter?` (as written).
+    Export,
+    /// Target: `memory.query`. `pool`, `query` (a string).
+    Recall,
+    /// Target: `memory.write`. `pool`, `source` (a string), `note?`.
+    Learn,
+    /// Target: `memory.curate`. `pool`, `reason?`.
+    Curate,
+}
+
+/// Who carries an effect out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Performer {
+    /// A model or an agent, or the fixture in their place.
+    Model,
+    /// Processes, files and channels.
+    World,
+    /// The tracker, coordination and memory tables.
+    Workspace,
+    Clock,
+    Person,
+    Child,
+    /// Another instance.
+    Peer,
+}
+
+impl EffectKind {
+    /// The public `kind`. An effect query on one kind matches all that share its name.
+    pub fn name(self) -> &'static str {
+        self.describe().0
+    }
+
+    pub fn performer(self) -> Performer {
+        self.describe().1
+    }
+
+    /// The first kind with this public name. `queue.<verb>` means `tracker.<verb>`.
+    pub fn named(name: &str) -> Option<Self> {
+        let name =
+            name.strip_prefix("queue.").map_or(name.into(), |verb| format!("tracker.{verb}"));
+        <Self as strum::IntoEnumIterator>::iter().find(|kind| kind.name() == name)
+    }
+
+    /// The outcomes, such as `Held`, that stand in place of `succeeds`.
+    pub fn variants(self) -> &'static [&'static str] {
+        match self {
+            Self::Acquire => &["Held", "Contended"],
+            Self::Consume => &["Ok", "Over"],
+            _ => &[],
+        }
+    }
+
+    fn describe(self) -> (&'static str, Performer) {
+        use Performer::*;
+        match self {
+            Self::Tell => ("agent.tell", Model),
+            Self::Ask => ("human.ask", Person),
+            Self::Coerce => ("schema.coerce", Model),
+            Self::Exec => ("exec.command", World),
+            Self::Call => ("capability.call", Model),
+            Self::Invoke => ("workflow.invoke", Child),
+            Self::Timer => ("timer.wait", Clock),
+            Self::FileIssue => ("tracker.file", Workspace),
+            Self::Claim => ("tracker.claim", Workspace),
+            Self::ReleaseIssue => ("tracker.release", Workspace),
+            Self::Finish => ("tracker.finish", Workspace),
+            Self::RenewClaim => ("tracker.renew", Workspace),
+            Self::Acquire => ("lease.acquire", Workspace),
+            Self::ReleaseLease => ("lease.release", Workspace),
+            Self::RenewLease => ("lease.renew", Workspace),
+            Self::Consume => ("counter.consume", Workspace),
+            Self::Append => ("ledger.append", Workspace),
+            Self::Signal => ("signal.emit", Peer),
+            Self::Send => ("capability.call", World),
+            Self::Read => ("file.read", World),
+            Self::Write => ("file.write", World),
+            Self::Import => ("file.import", World),
+            Self::Export => ("file.export", World),
+            Self::Recall | Self::Learn | Self::Curate => ("capability.call", Workspace),
+        }
+    }
+}

@@ -1,0 +1,305 @@
+//! What passes between the engine and whatever performs effects.
+//!
+//! The engine asks for an [`Admission`], commits the start of the run, and only then hands over the
+//! [`Job`]. The run may commit [`Progress`] on its way, and ends with a [`Report`].
+
+use std::ops::{Add, AddAssign, Sub};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Agent, Digest, EffectKind, Failure, InstanceId, Outcome, Program, Request, RequestId, RunId,
+    Text, Timestamp, Value, Workflow,
+};
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub run: RunId,
+    /// The instance at the top of this one's tree.
+    pub root: InstanceId,
+    pub site: Site,
+    pub target: Option<Text>,
+    /// As [`EffectKind`] describes it.
+    pub input: Value,
+    pub requested_at: Timestamp,
+    /// The engine drops the run at this instant.
+    pub deadline: Option<Timestamp>,
+    /// The root was started with `--provider fixture`, so no model may be called for it.
+    pub fixture: bool,
+    /// For `export`: an array of the rows. Null during admission.
+    pub rows: Value,
+    /// What earlier runs saved with [`Progress::Save`], if they were cut off, suspended or failed.
+    pub saved: Vec<Value>,
+    /// For a turn: the last [`Report::thread`] of this agent in this instance.
+    pub thread: Value,
+}
+
+/// An effect statement of a program.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub program: Arc<Program>,
+    pub workflow: usize,
+    pub rule: usize,
+    pub request: RequestId,
+}
+
+impl Site {
+    pub fn workflow(&self) -> &Workflow {
+        &self.program.workflows[self.workflow]
+    }
+
+    pub fn request(&self) -> &Request {
+        self.workflow().rules[self.rule].request(self.request)
+    }
+}
+
+impl Job {
+    pub fn kind(&self) -> EffectKind {
+        self.site.request().kind
+    }
+
+    /// The agent of a turn.
+    pub fn agent(&self) -> Option<&Agent> {
+        let name = self.target.as_ref().filter(|_| self.kind() == EffectKind::Tell)?;
+        self.site.workflow().agents.get(name)
+    }
+
+    /// The idempotency key: the same on every attempt, and never shared by two effects.
+    pub fn key(&self) -> Digest {
+        let effect = self.run.instance.effect(self.run.effect);
+        Digest::of_parts([effect.as_bytes(), &self.requested_at.as_nanosecond().to_be_bytes()])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Admission {
+    Start(Start),
+    /// Something that an operator must put right. The next worker asks again.
+    Blocked(Blockage),
+    /// Nothing is wrong, but it cannot start yet. It stays queued, which counts as idle, and is
+    /// asked about again at this instant.
+    Later(Timestamp),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    /// The run's `provider`.
+    pub provider: Text,
+    pub recovery: Recovery,
+    pub pool: Pool,
+    /// If the run opens with a model call: the most that the call can use, with `calls` 1. The
+    /// engine holds it against the budget, so that this call needs no [`Progress::Reserve`].
+    pub reserve: Option<Usage>,
+}
+
+/// What becomes of a run that a crash cut off. The order is part of the journal's format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Recovery {
+    /// It runs again under the same key.
+    Repeat,
+    /// It goes on from what it saved, unless a model call was in flight: that is `uncertain`.
+    Resume,
+    /// It fails as `uncertain`.
+    Never,
+}
+
+/// The scarce thing that a run holds. The engine starts no more runs than there is room for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Pool {
+    None,
+    /// A socket or an open file.
+    Descriptor,
+    Process,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blockage {
+    pub category: Category,
+    /// Says what to do about it.
+    pub detail: Text,
+}
+
+/// The order is part of the journal's format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Category {
+    Capacity,
+    Capability,
+    Profile,
+    ProviderConfig,
+    Credentials,
+    Enforcement,
+    ProviderHealth,
+    Budget,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub calls: u64,
+    /// Cached tokens included.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// In millionths of a dollar.
+    pub cost: u64,
+    /// How many of the calls went to a model with no price. A spend limit blocks those.
+    pub unpriced_calls: u64,
+}
+
+/// Something that a run commits on its way. It waits for the [`Answer`].
+#[derive(Clone, Debug)]
+pub enum Progress {
+    /// Appends `steps` to [`Job::saved`]. `used` ends the model call in flight, with what it used.
+    Save { steps: Vec<Value>, used: Option<Usage> },
+    /// Saves likewise and, in the same commit, asks to make one more model call.
+    Reserve { steps: Vec<Value>, used: Option<Usage>, next: Usage },
+    /// An `agent.turn.<event>` in the log, with a payload that holds no content.
+    Note { event: Text, payload: Value },
+    /// Runs a `@tool` workflow as a child. Asking again with the same `call`, after a crash,
+    /// waits for the same child.
+    Tool { call: Text, program: Arc<Program>, workflow: usize, input: Value },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Committed,
+    /// The tool's output, or why it has none.
+    Tool(Outcome),
+    /// The run is over: its budget ran out, or it was cancelled. The engine ignores whatever it
+    /// reports. What it saved is kept, for when the effect starts again.
+    Stop,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    /// With none, the run did nothing, as when it lost a race, and the effect is queued again.
+    pub outcome: Option<Outcome>,
+    /// For `import` and `exec .. -> each`: the rows, conformed to their class, in order.
+    pub rows: Vec<Value>,
+    /// What the model call that was in flight used. With none, it counts as one call and no more.
+    pub used: Option<Usage>,
+    /// For an agent with `thread continue`: what its next turn starts from.
+    pub thread: Value,
+    pub record: RunRecord,
+}
+
+/// What a run leaves for people to inspect: sizes and shapes, never secrets or raw output.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub summary: Option<Text>,
+    pub metadata: Value,
+    pub evidence: Vec<Evidence>,
+    pub artifacts: Vec<Artifact>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub kind: Text,
+    pub summary: Text,
+    pub metadata: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Artifact {
+    pub kind: Text,
+    /// With none, the artifact is shown as a reference into its run.
+    pub path: Option<Text>,
+    pub mime_type: Text,
+    pub content_hash: Option<Digest>,
+}
+
+/// One unit that a [`crate::Feed`] saw.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Observation {
+    /// Equal for the same unit of the same feed, across restarts.
+    pub key: Text,
+    /// The observation's fields; for an inbox, those of a `Message` that the line gives.
+    pub fields: Value,
+}
+
+/// An issue whose readiness or contents changed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct IssueChange {
+    pub id: Text,
+    /// None if it is not ready now.
+    pub ready: Option<ReadyIssue>,
+    /// It is closed or cancelled.
+    pub closed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReadyIssue {
+    /// A `WorkItem`.
+    pub item: Value,
+    /// Differs each time that the issue becomes ready.
+    pub since: u64,
+    /// The instance whose own `release` made it ready this time.
+    pub released_by: Option<InstanceId>,
+}
+
+impl Start {
+    /// Work that calls no model.
+    pub fn new(provider: impl Into<Text>, recovery: Recovery, pool: Pool) -> Self {
+        Self { provider: provider.into(), recovery, pool, reserve: None }
+    }
+}
+
+impl Report {
+    pub fn requeue() -> Self {
+        let record = RunRecord::default();
+        Self { outcome: None, rows: Vec::new(), used: None, thread: Value::Null, record }
+    }
+}
+
+impl From<Outcome> for Report {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome: Some(outcome), ..Self::requeue() }
+    }
+}
+
+impl From<Failure> for Report {
+    fn from(failure: Failure) -> Self {
+        Outcome::from(failure).into()
+    }
+}
+
+impl Usage {
+    pub const ONE_CALL: Self =
+        Self { calls: 1, input_tokens: 0, output_tokens: 0, cost: 0, unpriced_calls: 0 };
+
+    pub fn tokens(self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+
+    fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        Self {
+            calls: combine(self.calls, other.calls),
+            input_tokens: combine(self.input_tokens, other.input_tokens),
+            output_tokens: combine(self.output_tokens, other.output_tokens),
+            cost: combine(self.cost, other.cost),
+            unpriced_calls: combine(self.unpriced_calls, other.unpriced_calls),
+        }
+    }
+}
+
+impl Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.zip(other, u64::saturating_add)
+    }
+}
+
+impl Sub for Usage {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self.zip(other, u64::saturating_sub)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}

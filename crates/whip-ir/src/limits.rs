@@ -1,0 +1,16 @@
+//! The limits that users can meet.
+
+pub const MIB: usize = 1 << 20;
+
+pub const SOURCE_BYTES: usize = 16 * MIB;
+pub const SOURCE_NESTING: usize = 200;
+pub const VALUE_BYTES: usize = 16 * MIB;
+pub const VALUE_NESTING: usize = 100;
+pub const IMPORT_BYTES: usize = 1024 * MIB;
+pub const PROCESS_OUTPUT_BYTES: usize = 16 * MIB;
+pub const HTTP_BODY_BYTES: usize = 16 * MIB;
+
+/// Commits in a row, with no effect or input between, before an instance counts as looping.
+pub const LOOP_COMMITS: u64 = 1_000_000;
+/// Further commits allowed for each fact that was live at the last effect or input.
+pub const LOOP_COMMITS_PER_FACT: u64 = 100;

@@ -1,0 +1,134 @@
+//! A checked program in its one core form.
+//!
+//! Includes, patterns, actions, `then`, flows and the `queue` spellings are gone by here. Indexes
+//! are private to one [`Program`]: the journal uses names, so every name that keys a map is unique
+//! there and depends only on the source.
+
+mod declaration;
+mod expr;
+mod rule;
+
+pub use declaration::*;
+pub use expr::*;
+pub use rule::*;
+use serde::{Deserialize, Serialize};
+
+use crate::{ClassId, Digest, IndexMap, Schema, Text, Type, Value};
+
+#[derive(Debug)]
+pub struct Program {
+    pub bundle: Bundle,
+    pub schema: Schema,
+    pub workflows: IndexMap<Text, Workflow>,
+    /// The index of the selected workflow.
+    pub root: usize,
+    pub annotations: Vec<Annotation>,
+}
+
+/// Everything needed to compile a program again. This is what the store keeps.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bundle {
+    /// The root file first, under the path that the user gave; then each include.
+    pub files: Vec<SourceFile>,
+    pub root_workflow: Text,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SourceFile {
+    pub path: Text,
+    pub text: Text,
+}
+
+/// Byte offsets into one of [`Bundle::files`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Span {
+    pub file: u32,
+    pub start: u32,
+    pub end: u32,
+}
+
+/// The tags and description of one declaration.
+#[derive(Clone, Debug)]
+pub struct Annotation {
+    /// The declaration's keyword, or `assertion`.
+    pub target_kind: Text,
+    pub target: Text,
+    /// Without their `@`.
+    pub tags: Vec<(Text, Span)>,
+    pub description: Option<(Text, Span)>,
+}
+
+/// A workflow with everything that it can see, the shared top-level items included.
+#[derive(Debug, Default)]
+pub struct Workflow {
+    pub name: Text,
+    pub span: Span,
+    pub description: Option<Text>,
+    /// `@service`.
+    pub service: bool,
+    /// `@tool`.
+    pub tool: bool,
+    pub inputs: IndexMap<Text, Type>,
+    pub outputs: IndexMap<Text, Type>,
+    pub failures: IndexMap<Text, Type>,
+    pub tables: IndexMap<Text, Table>,
+    pub agents: IndexMap<Text, Agent>,
+    pub coercions: IndexMap<Text, Coercion>,
+    /// Each class has its signal's name.
+    pub signals: IndexMap<Text, ClassId>,
+    pub sources: IndexMap<Text, Source>,
+    pub trackers: Vec<Text>,
+    pub leases: IndexMap<Text, Lease>,
+    pub counters: IndexMap<Text, Counter>,
+    pub ledgers: IndexMap<Text, Ledger>,
+    pub file_stores: IndexMap<Text, FileStore>,
+    pub channels: IndexMap<Text, Channel>,
+    pub memory_pools: IndexMap<Text, MemoryPool>,
+    /// In declaration order, which is also their priority.
+    pub rules: IndexMap<Text, Rule>,
+    pub assertions: Vec<Assertion>,
+    /// Every query of the rules and assertions, indexed by [`QueryId`].
+    pub queries: Vec<Query>,
+}
+
+#[derive(Debug)]
+pub struct Table {
+    pub class: ClassId,
+    /// Each row is an expression with no binding or query, wrapped in [`Expr::Conform`], or a
+    /// [`Expr::Constant`] that already conforms.
+    pub rows: Vec<(Expr, Span)>,
+}
+
+#[derive(Debug)]
+pub struct Assertion {
+    /// The `target` of its [`Annotation`].
+    pub id: Text,
+    /// As written.
+    pub text: Text,
+    pub expr: Expr,
+    pub tags: Vec<Text>,
+    pub description: Option<Text>,
+    pub span: Span,
+}
+
+impl Program {
+    pub fn root_workflow(&self) -> &Workflow {
+        &self.workflows[self.root]
+    }
+}
+
+impl Bundle {
+    /// Covers the text of every file, and not where the bundle lies.
+    pub fn source_hash(&self) -> Digest {
+        Digest::of_parts(self.files.iter().map(|file| file.text.as_bytes()))
+    }
+}
+
+impl Workflow {
+    /// The start payload in its stored form: an object with exactly the declared inputs.
+    pub fn conform_input(&self, schema: &Schema, input: &Value) -> Result<Value, crate::Mismatch> {
+        let fields = self.inputs.iter().map(|(name, ty)| (name.clone(), ty.clone().into()));
+        let class = crate::Class { name: "input".into(), fields: fields.collect(), variant: None };
+        schema.conform_class(input, &class, crate::Extra::Refuse)
+    }
+}

@@ -1,0 +1,209 @@
+//! Rules: what they match, and the blocks that each firing commits.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ClassId, EffectKind, Ending, Expr, IndexMap, IndexSet, QueryId, SignedDuration, Slot, Span,
+    Text, Type,
+};
+
+/// An index into [`Rule::blocks`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlockId(pub usize);
+
+/// An index into [`Rule::handles`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct HandleId(pub usize);
+
+/// An index into [`Rule::requests`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RequestId(pub usize);
+
+/// The name of the facts that `q has ready issue` matches, with the conjunct `queue == "q"`.
+pub const READY_ISSUE: &str = "tracker.issue.ready";
+
+#[derive(Debug, Default)]
+pub struct Rule {
+    pub span: Span,
+    /// The name of the facts that each clause matches. Clause `i` binds `Slot(i)`, whether the
+    /// author named it or not. `started` and `is available` are not among them, and a rule with
+    /// none fires once, when its guard first holds.
+    pub clauses: Vec<Text>,
+    /// Every clause's `where`, split at its top-level `and`s, in source order, together with what
+    /// the clauses imply: `is available`, the agent of `completed turn`, the queue of an issue.
+    pub guard: Vec<Condition>,
+    /// One for each binding anywhere in the rule. A block commits once, so a firing needs no more.
+    pub slots: IndexSet<Text>,
+    /// In source order. The first is the top block.
+    pub blocks: IndexMap<Text, Block>,
+    /// One for each effect name, and for each effect that has none.
+    pub handles: IndexMap<Text, Handle>,
+    /// One for each effect statement. Those in exclusive `case` arms may share a handle.
+    pub requests: IndexMap<Text, Request>,
+    pub region: Option<Region>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub expr: Expr,
+    /// As written.
+    pub text: Text,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Block {
+    pub trigger: Trigger,
+    /// The block whose commit reaches this one. The top block has none.
+    pub parent: Option<BlockId>,
+    pub place: Place,
+    pub body: Vec<Statement>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum Trigger {
+    Admission,
+    /// The kernel binds `payload` to the outcome's payload (for `completes`, that of whichever
+    /// outcome it was) and `outcome` to the `TerminalOutcome`, whose `tag` a `case` can test.
+    After {
+        handle: HandleId,
+        on: On,
+        payload: Option<Slot>,
+        outcome: Option<Slot>,
+    },
+    Lapse,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum On {
+    /// `succeeds`, `fails`, `times out` or `cancelled`.
+    Ends(Ending),
+    Completes,
+    /// It completed, and its payload has this `variant`, such as `Held`.
+    Variant(Text),
+    Reaches(Text),
+}
+
+/// Where a block or an effect stands, relative to its rule's region.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Place {
+    /// The lapse arm is outside too.
+    #[default]
+    Outside,
+    Inside,
+    /// After the region, and waiting for one of its steps: it ignores the condition, and never
+    /// runs after a lapse.
+    Trailing,
+}
+
+#[derive(Debug)]
+pub struct Handle {
+    /// The author's name, which an automatic failure reports.
+    pub name: Option<Text>,
+    pub place: Place,
+}
+
+#[derive(Debug)]
+pub struct Request {
+    pub handle: HandleId,
+    pub kind: EffectKind,
+    /// The agent, function, workflow, capability, resource or store that it goes to.
+    pub target: Option<Expr>,
+    /// An object with the members that [`EffectKind`] lists.
+    pub input: Expr,
+    pub timeout: Option<SignedDuration>,
+    pub requires: Vec<Text>,
+    /// The type of the success payload. The kernel conforms every result to it, dropping extra
+    /// members, so providers may answer with more. `Dynamic` skips that.
+    pub output: Type,
+    /// The class of the rows of `import`, `export` and `exec .. -> each`.
+    pub rows: Option<ClassId>,
+    /// For `export`: a `list` of the matching rows, read when the run starts.
+    pub export: Option<QueryId>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Region {
+    /// As the author wrote it: not negated for `until`.
+    pub condition: Condition,
+    pub until: bool,
+    /// The named steps, for the view.
+    pub steps: Vec<(Text, HandleId)>,
+    /// `on lapse as got`. The kernel binds it.
+    pub view: Option<Slot>,
+    pub lapse: BlockId,
+}
+
+#[derive(Debug)]
+pub struct Statement {
+    pub action: Action,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum Action {
+    /// Records a fact with this name.
+    Record(Text, Expr),
+    /// Records each element of an array.
+    RecordEach(Text, Expr),
+    /// Consumes the fact that an [`Expr::Matched`] named, here or in an earlier part of a flow.
+    Done(Expr),
+    Bind(Slot, Expr),
+    Request(RequestId),
+    /// Reaches an `after` block, which commits once its effect has that outcome.
+    Await(BlockId),
+    Cancel(HandleId),
+    Milestone(Text, Expr),
+    /// `complete` or `fail`, with the contract's name and the payload.
+    End(Verdict, Text, Expr),
+    /// Runs the first arm that matches. `when .. else` is a case on a bool.
+    Case(Expr, Vec<Arm>),
+    /// The body of [`Rule::region`], which commits with the enclosing block unless it lapses.
+    Region(Vec<Statement>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    Complete,
+    Fail,
+}
+
+#[derive(Debug)]
+pub struct Arm {
+    pub pattern: Pattern,
+    /// Bound to the subject, before the guard is tested.
+    pub binding: Option<Slot>,
+    pub guard: Option<Expr>,
+    pub body: Vec<Statement>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Pattern {
+    Any,
+    /// `Some`.
+    Present,
+    /// A string, agent, bool, or null for `None`.
+    Equal(crate::Value),
+    /// A bare variant, or an object with this `variant`.
+    Variant(Text),
+}
+
+impl Rule {
+    pub const TOP: BlockId = BlockId(0);
+
+    pub fn block(&self, id: BlockId) -> &Block {
+        &self.blocks[id.0]
+    }
+
+    pub fn handle(&self, id: HandleId) -> &Handle {
+        &self.handles[id.0]
+    }
+
+    pub fn request(&self, id: RequestId) -> &Request {
+        &self.requests[id.0]
+    }
+}

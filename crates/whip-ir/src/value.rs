@@ -1,0 +1,267 @@
+//! Values: immutable, cheap to clone, and equal exactly when the language says `==`.
+
+mod codec;
+mod object;
+mod temporal;
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+pub use object::Object;
+pub use temporal::{Duration, Spelled, Time};
+
+use crate::limits::{MIB, VALUE_BYTES, VALUE_NESTING};
+use crate::{SignedDuration, Text, Timestamp};
+
+/// Reads and writes as plain JSON through `serde_json`, and displays as canonical JSON.
+///
+/// JSON has no times or durations, so those read as strings until [`crate::Schema::conform`]
+/// gives them their type.
+#[derive(Clone, Debug, Default)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// Always finite.
+    Float(f64),
+    Str(Text),
+    Time(Time),
+    Duration(Duration),
+    Array(Arc<[Value]>),
+    Object(Object),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TooBig {
+    #[error("the value is larger than the limit of {} MiB", VALUE_BYTES / MIB)]
+    Size,
+    #[error("the value is nested deeper than the limit of {VALUE_NESTING}")]
+    Nesting,
+}
+
+/// Builds a [`Value::Object`]: `object! { "id": 7, "title": title }`.
+#[macro_export]
+macro_rules! object {
+    ($($name:literal: $value:expr),* $(,)?) => {
+        $crate::Value::object([$(($name, $crate::Value::from($value))),*])
+    };
+}
+
+impl Value {
+    pub fn object<N: Into<Text>>(members: impl IntoIterator<Item = (N, Value)>) -> Self {
+        Self::Object(members.into_iter().map(|(name, value)| (name.into(), value)).collect())
+    }
+
+    pub fn array<V: Into<Value>>(items: impl IntoIterator<Item = V>) -> Self {
+        Self::Array(items.into_iter().map(Into::into).collect())
+    }
+
+    /// A member of an object. Absent members, and members of anything else, are null.
+    pub fn get(&self, name: &str) -> &Value {
+        self.as_object().and_then(|object| object.get(name)).unwrap_or(&Value::Null)
+    }
+
+    /// The members of this object and of `other`, which wins where both have one.
+    pub fn merge(&self, other: &Value) -> Self {
+        Self::object(self.members().iter().chain(other.members()).cloned())
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Self::Bool(truth) = self { Some(*truth) } else { None }
+    }
+
+    pub fn as_int(&self) -> Option<i64> {
+        if let Self::Int(int) = self { Some(*int) } else { None }
+    }
+
+    pub fn as_float(&self) -> Option<f64> {
+        match self {
+            Self::Int(int) => Some(*int as f64),
+            Self::Float(float) => Some(*float),
+            _ => None,
+        }
+    }
+
+    /// The text of anything that is a string in JSON.
+    pub fn as_text(&self) -> Option<&Text> {
+        match self {
+            Self::Str(text) => Some(text),
+            Self::Time(time) => Some(time.spelling()),
+            Self::Duration(duration) => Some(duration.spelling()),
+            _ => None,
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        self.as_text().map(Text::as_str)
+    }
+
+    pub fn as_time(&self) -> Option<Timestamp> {
+        match self {
+            Self::Time(time) => Some(time.get()),
+            Self::Str(text) => Time::parse(text).map(|time| time.get()),
+            _ => None,
+        }
+    }
+
+    pub fn as_duration(&self) -> Option<SignedDuration> {
+        match self {
+            Self::Duration(duration) => Some(duration.get()),
+            Self::Str(text) => Duration::parse(text).map(|duration| duration.get()),
+            _ => None,
+        }
+    }
+
+    pub fn as_object(&self) -> Option<&Object> {
+        if let Self::Object(object) = self { Some(object) } else { None }
+    }
+
+    /// The elements of an array; empty for anything else.
+    pub fn items(&self) -> &[Value] {
+        if let Self::Array(items) = self { items } else { &[] }
+    }
+
+    /// The members of an object in name order; empty for anything else.
+    pub fn members(&self) -> &[(Text, Value)] {
+        self.as_object().map_or(&[], Object::members)
+    }
+
+    /// What a template hole inserts: a string as it is, anything else as canonical JSON.
+    pub fn to_text(&self) -> Text {
+        self.as_text().cloned().unwrap_or_else(|| self.to_string().into())
+    }
+
+    /// The start of the canonical JSON, short enough for a message.
+    pub fn excerpt(&self) -> Text {
+        let json = self.to_string();
+        match json.char_indices().nth(60) {
+            Some((end, _)) => crate::text!("{}…", &json[..end]),
+            None => json.into(),
+        }
+    }
+
+    /// Orders two numbers, times or durations. A string may stand for either of the last two.
+    pub fn order(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) => Some(a.cmp(b)),
+            (Self::Float(a), Self::Float(b)) => a.partial_cmp(b),
+            (Self::Int(int), Self::Float(float)) => order_exactly(*int, *float),
+            (Self::Float(float), Self::Int(int)) => {
+                order_exactly(*int, *float).map(Ordering::reverse)
+            }
+            (Self::Time(_), _) | (_, Self::Time(_)) => Some(self.as_time()?.cmp(&other.as_time()?)),
+            (Self::Duration(_), _) | (_, Self::Duration(_)) => {
+                Some(self.as_duration()?.cmp(&other.as_duration()?))
+            }
+            _ => None,
+        }
+    }
+
+    /// Stops at the first excess, so its cost is bounded however much structure is shared.
+    pub fn check_limits(&self) -> Result<(), TooBig> {
+        self.measure(&mut 0, 0)
+    }
+
+    fn measure(&self, bytes: &mut usize, depth: usize) -> Result<(), TooBig> {
+        *bytes += 1 + self.as_str().map_or(0, str::len);
+        if *bytes > VALUE_BYTES {
+            return Err(TooBig::Size);
+        }
+        if matches!(self, Self::Array(_) | Self::Object(_)) && depth == VALUE_NESTING {
+            return Err(TooBig::Nesting);
+        }
+        self.items().iter().try_for_each(|item| item.measure(bytes, depth + 1))?;
+        self.members().iter().try_for_each(|(name, value)| {
+            *bytes += name.len();
+            value.measure(bytes, depth + 1)
+        })
+    }
+}
+
+/// Casting the int alone would call 2^53 + 1 equal to 2^53.
+fn order_exactly(int: i64, float: f64) -> Option<Ordering> {
+    Some((int as f64).partial_cmp(&float)?.then_with(|| i128::from(int).cmp(&(float as i128))))
+}
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Int(_) | Self::Float(_), Self::Int(_) | Self::Float(_)) => {
+                self.order(other) == Some(Ordering::Equal)
+            }
+            (Self::Str(a), Self::Str(b)) => a == b,
+            (Self::Time(a), Self::Time(b)) => a.get() == b.get(),
+            (Self::Duration(a), Self::Duration(b)) => a.get() == b.get(),
+            (Self::Array(a), Self::Array(b)) => a == b,
+            (Self::Object(a), Self::Object(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Null => state.write_u8(0),
+            Self::Bool(truth) => truth.hash(state),
+            Self::Int(int) => int.hash(state),
+            Self::Float(float) if float.fract() == 0.0 => (*float as i64).hash(state),
+            Self::Float(float) => float.to_bits().hash(state),
+            Self::Str(text) => text.hash(state),
+            Self::Time(time) => time.get().hash(state),
+            Self::Duration(duration) => duration.get().hash(state),
+            Self::Array(items) => items.hash(state),
+            Self::Object(object) => object.hash(state),
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+    }
+}
+
+macro_rules! convert {
+    ($($source:ty => |$it:ident| $value:expr;)*) => {$(
+        impl From<$source> for Value {
+            fn from($it: $source) -> Self {
+                $value
+            }
+        }
+    )*};
+}
+
+convert! {
+    bool => |truth| Self::Bool(truth);
+    i64 => |int| Self::Int(int);
+    i32 => |int| Self::Int(int.into());
+    u32 => |int| Self::Int(int.into());
+    u64 => |int| int.try_into().map_or(Self::Float(int as f64), Self::Int);
+    usize => |int| (int as u64).into();
+    f64 => |float| if float.is_finite() { Self::Float(float) } else { Self::Null };
+    Text => |text| Self::Str(text);
+    &Text => |text| Self::Str(text.clone());
+    &str => |text| Self::Str(text.into());
+    String => |text| Self::Str(text.into());
+    Timestamp => |instant| Self::Time(instant.into());
+    SignedDuration => |length| Self::Duration(length.into());
+    &Value => |value| value.clone();
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(optional: Option<T>) -> Self {
+        optional.map_or(Self::Null, Into::into)
+    }
+}

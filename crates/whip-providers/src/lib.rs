@@ -1,0 +1,5 @@
+//! What touches the world: models, processes, files and channels.
+
+mod link;
+
+pub use link::Link;

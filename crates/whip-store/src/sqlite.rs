@@ -1,0 +1,174 @@
+use std::fmt::Display;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::types::ValueRef;
+use rusqlite::{CachedStatement, ErrorCode, OpenFlags};
+use whip_ir::{Text, text};
+
+use crate::{Access, Batch, Connection, Param, Row, Sql, StoreError, Visit};
+
+/// Writers take turns, and none holds the lock for longer than a commit.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// A log that has wrapped syncs faster than one that is growing, so it is kept short.
+const CHECKPOINT_PAGES: u32 = 100;
+
+pub struct Sqlite {
+    db: rusqlite::Connection,
+    place: Text,
+    /// The journal mode is set at the first write, so that looking at a file never changes it.
+    logging: bool,
+}
+
+impl Sqlite {
+    /// The path that keeps nothing.
+    pub const MEMORY: &str = ":memory:";
+
+    /// None if there is no such file and only reading was asked for.
+    pub fn open(path: &Path, access: Access) -> Result<Option<Self>, StoreError> {
+        let place = text!("{}", path.display());
+        if access == Access::Read && !path.exists() {
+            return Ok(None);
+        }
+        if let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder).map_err(|cause| unavailable(&place, cause))?;
+        }
+        let flags = OpenFlags::default().difference(OpenFlags::SQLITE_OPEN_URI);
+        let open = || {
+            let db = rusqlite::Connection::open_with_flags(path, flags)?;
+            db.busy_timeout(PATIENCE)?;
+            db.set_prepared_statement_cache_capacity(128);
+            db.execute_batch(&format!(
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; \
+                 PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}"
+            ))?;
+            Ok(db)
+        };
+        let db = open().map_err(|error| translate(&place, error))?;
+        Ok(Some(Self { db, place, logging: false }))
+    }
+
+    /// As [`Self::open`], for callers that take any database.
+    pub fn connect(path: &Path, access: Access) -> Result<Option<Box<dyn Connection>>, StoreError> {
+        Ok(Self::open(path, access)?.map(|db| Box::new(db) as _))
+    }
+
+    fn bound(&self, sql: &str, params: &[Param<'_>]) -> rusqlite::Result<CachedStatement<'_>> {
+        let mut statement = self.db.prepare_cached(sql)?;
+        // SQLite takes `$2` for a name, and numbers names in the order that it meets them.
+        for index in 1..=statement.parameter_count() {
+            let number = statement.parameter_name(index).and_then(|name| name[1..].parse().ok());
+            let param = number.and_then(|number: usize| params.get(number.checked_sub(1)?));
+            let value = match param.ok_or(rusqlite::Error::InvalidQuery)? {
+                Param::Null => ValueRef::Null,
+                Param::Int(int) => ValueRef::Integer(*int),
+                Param::Text(text) => ValueRef::Text(text.as_bytes()),
+                Param::Bytes(bytes) => ValueRef::Blob(bytes),
+            };
+            statement.raw_bind_parameter(index, value)?;
+        }
+        Ok(statement)
+    }
+
+    fn start_logging(&mut self) -> Result<(), StoreError> {
+        // Changing the mode does not wait for other connections as other statements do.
+        let mut pause = Duration::from_millis(1);
+        while !self.logging {
+            match self.db.execute_batch("PRAGMA journal_mode = WAL") {
+                Ok(()) => self.logging = true,
+                Err(error) if is_busy(&error) && pause < PATIENCE => std::thread::sleep(pause),
+                Err(error) => return Err(translate(&self.place, error)),
+            }
+            pause *= 2;
+        }
+        Ok(())
+    }
+}
+
+impl Sql for Sqlite {
+    fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64, StoreError> {
+        let changed = self.bound(sql, params).and_then(|mut statement| statement.raw_execute());
+        changed.map(|rows| rows as u64).map_err(|error| translate(&self.place, error))
+    }
+
+    fn each(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        visit: &mut Visit<'_>,
+    ) -> Result<(), StoreError> {
+        let failed = |error| translate(&self.place, error);
+        let mut statement = self.bound(sql, params).map_err(failed)?;
+        let width = statement.column_count();
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next().map_err(failed)? {
+            let read = |index| match row.get_ref(index)? {
+                ValueRef::Null => Ok(Param::Null),
+                ValueRef::Blob(bytes) => Ok(bytes.into()),
+                ValueRef::Text(bytes) => Ok(Param::Text(String::from_utf8_lossy(bytes))),
+                ValueRef::Integer(_) | ValueRef::Real(_) => row.get(index).map(Param::Int),
+            };
+            visit(Row(&(0..width).map(read).collect::<Result<Vec<_>, _>>().map_err(failed)?))?;
+        }
+        Ok(())
+    }
+
+    fn script(&mut self, sql: &str) -> Result<(), StoreError> {
+        self.db.execute_batch(sql).map_err(|error| translate(&self.place, error))
+    }
+
+    fn tables(&mut self) -> Result<Vec<Text>, StoreError> {
+        let sql: &mut dyn Sql = self;
+        sql.all("SELECT name FROM sqlite_schema WHERE type = 'table'", &[], |row| row.get(0))
+    }
+}
+
+impl Connection for Sqlite {
+    fn place(&self) -> &Text {
+        &self.place
+    }
+
+    fn begin(&mut self, access: Access) -> Result<(), StoreError> {
+        let begin = match access {
+            Access::Read => "BEGIN",
+            Access::Write => self.start_logging().map(|()| "BEGIN IMMEDIATE")?,
+        };
+        self.execute(begin, &[]).map(drop)
+    }
+
+    fn commit(&mut self) -> Result<(), StoreError> {
+        self.execute("COMMIT", &[]).map(drop)
+    }
+
+    fn rollback(&mut self) {
+        // This fails only when the error that brought us here has already ended the transaction.
+        let _ = self.execute("ROLLBACK", &[]);
+    }
+
+    fn write(&mut self, batch: &Batch<'_>) -> Result<(), StoreError> {
+        let db: &mut dyn Connection = self;
+        db.transaction(Access::Write, |sql| {
+            batch.iter().try_for_each(|(statement, rows)| {
+                rows.iter().try_for_each(|params| sql.execute(statement, params).map(drop))
+            })
+        })
+    }
+}
+
+fn is_busy(error: &rusqlite::Error) -> bool {
+    error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+}
+
+fn translate(place: &Text, error: rusqlite::Error) -> StoreError {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::ConstraintViolation) => StoreError::Conflict,
+        Some(ErrorCode::DatabaseCorrupt) => StoreError::Damaged(text!("`{place}`: {error}")),
+        Some(ErrorCode::NotADatabase) => StoreError::Foreign { place: place.clone() },
+        _ => unavailable(place, error),
+    }
+}
+
+fn unavailable(place: &Text, cause: impl Display) -> StoreError {
+    StoreError::Unavailable { place: place.clone(), cause: text!("{cause}") }
+}
