@@ -1,0 +1,144 @@
+//! What a turn may do: only what its profile, its `requires` list and its grants all allow.
+
+use strum::{Display, EnumString, VariantNames};
+use whip_ir::{Agent, Blockage, Category, Job, Text, Value, text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Profile {
+    NoRepo,
+    InternetResearch,
+    RepoReader,
+    IssueTriager,
+    RepoWriter,
+    ReleaseOperator,
+    Permissive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
+pub enum Capability {
+    #[strum(serialize = "repo.read")]
+    RepoRead,
+    #[strum(serialize = "repo.write")]
+    RepoWrite,
+    #[strum(serialize = "command.run")]
+    CommandRun,
+    #[strum(serialize = "workflow.invoke")]
+    WorkflowInvoke,
+    #[strum(serialize = "tracker.file")]
+    TrackerFile,
+    #[strum(serialize = "tracker.claim")]
+    TrackerClaim,
+    #[strum(serialize = "tracker.finish")]
+    TrackerFinish,
+    #[strum(serialize = "tracker.release")]
+    TrackerRelease,
+    /// Any change of status.
+    #[strum(serialize = "tracker.update")]
+    TrackerUpdate,
+    /// Any change at all.
+    #[strum(serialize = "tracker.write")]
+    TrackerWrite,
+}
+
+impl Profile {
+    pub fn allows(self, capability: Capability) -> bool {
+        let writer = matches!(self, Self::RepoWriter | Self::ReleaseOperator | Self::Permissive);
+        match capability {
+            Capability::WorkflowInvoke => true,
+            Capability::RepoRead => !matches!(self, Self::NoRepo | Self::InternetResearch),
+            Capability::RepoWrite | Capability::CommandRun => writer,
+            _ => writer || self == Self::IssueTriager,
+        }
+    }
+}
+
+impl Capability {
+    /// Whether `name` is this capability, or a wider one.
+    pub fn is_covered_by(self, name: &str) -> bool {
+        let changes_status =
+            matches!(self, Self::TrackerClaim | Self::TrackerFinish | Self::TrackerRelease);
+        match name.parse() {
+            Ok(named) if self == named => true,
+            Ok(Self::TrackerUpdate) => changes_status,
+            Ok(Self::TrackerWrite) => changes_status || self == Self::TrackerFile,
+            _ => false,
+        }
+    }
+}
+
+/// `with access to resource { operations }`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grant {
+    pub resource: Text,
+    pub operations: Vec<Operation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Operation {
+    pub name: Text,
+    /// With none, the resource's own policy is the only limit.
+    pub globs: Option<Vec<Text>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Authority {
+    pub profile: Profile,
+    pub grants: Vec<Grant>,
+    requires: Vec<Text>,
+}
+
+impl Authority {
+    /// The authority of the turn `job`, or why it may not start.
+    pub fn of(job: &Job, agent: &Agent) -> Result<Self, Blockage> {
+        let blocked = |category, detail| Err(Blockage { category, detail });
+        let Ok(profile) = agent.profile.parse::<Profile>() else {
+            let known = Profile::VARIANTS.join(", ");
+            return blocked(
+                Category::Profile,
+                text!("unknown profile `{}`; the profiles are {known}", agent.profile),
+            );
+        };
+        let requires = job.site.request().requires.clone();
+        for name in &requires {
+            if !agent.capabilities.contains(name) && name != job.kind().name() {
+                let detail =
+                    text!("the turn requires `{name}`: add it to the agent's `capabilities`");
+                return blocked(Category::Capability, detail);
+            }
+            if name.parse().is_ok_and(|capability| !profile.allows(capability)) {
+                let detail = text!(
+                    "the turn requires `{name}`, which the profile `{profile}` does not allow"
+                );
+                return blocked(Category::Profile, detail);
+            }
+        }
+        let grants = job.input.get("access_grants").items().iter().map(Grant::read).collect();
+        Ok(Self { profile, grants, requires })
+    }
+
+    /// Whether the profile and the `requires` list allow it. A tool also needs its grant.
+    pub fn allows(&self, capability: Capability) -> bool {
+        let required = self.requires.iter().any(|name| capability.is_covered_by(name));
+        self.profile.allows(capability) && (required || self.requires.is_empty())
+    }
+
+    pub fn operation(&self, resource: &str, name: &str) -> Option<&Operation> {
+        let grant = self.grants.iter().find(|grant| grant.resource == resource)?;
+        grant.operations.iter().find(|operation| operation.name == name)
+    }
+}
+
+impl Grant {
+    fn read(grant: &Value) -> Self {
+        let operations = grant.get("operations").items().iter().map(|operation| {
+            let globs = operation.get("globs");
+            Operation {
+                name: operation.get("name").to_text(),
+                globs: (!globs.is_null())
+                    .then(|| globs.items().iter().map(Value::to_text).collect()),
+            }
+        });
+        Self { resource: grant.get("resource").to_text(), operations: operations.collect() }
+    }
+}

@@ -1,0 +1,153 @@
+//! A conversation with a model, in no vendor's words.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::{Model, ModelError, Tokens};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Message {
+    User(String),
+    Assistant(Assistant),
+    ToolResult { call_id: String, output: ToolOutput },
+}
+
+impl Message {
+    /// Roughly how much of the context window the message fills, in bytes.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::User(text) => text.len(),
+            Self::Assistant(said) => said.size(),
+            Self::ToolResult { output, .. } => output.text.len(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Assistant {
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    pub verbatim: Option<Verbatim>,
+}
+
+impl Assistant {
+    pub fn saying(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.text.len()
+            + self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum::<usize>()
+    }
+
+    /// The message exactly as `model` sent it, if it came from that model.
+    pub(crate) fn verbatim_for(&self, model: &Model) -> Option<&[Json]> {
+        let own = self.verbatim.as_ref().filter(|verbatim| verbatim.model == model.to_string());
+        own.map(|verbatim| verbatim.parts.as_slice())
+    }
+}
+
+/// A reply in its vendor's form. Models that think need their signed reasoning back unchanged.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Verbatim {
+    pub model: String,
+    pub parts: Vec<Json>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// What the model wrote, which should be a JSON object.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolOutput {
+    pub text: String,
+    pub is_error: bool,
+}
+
+impl ToolOutput {
+    pub fn success(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_error: false }
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_error: true }
+    }
+
+    /// The output for a wire format that has no error flag.
+    pub(crate) fn flagged_text(&self) -> String {
+        if self.is_error { format!("Error: {}", self.text) } else { self.text.clone() }
+    }
+}
+
+/// A tool as it is offered to a model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub parameters: Json,
+}
+
+/// Everything that one model call asks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Prompt<'a> {
+    pub system: &'a str,
+    pub messages: &'a [Message],
+    pub tools: &'a [ToolSpec],
+    /// The JSON Schema that the backend is to hold the reply to.
+    pub schema: Option<&'a Json>,
+    /// Set when later calls will repeat this prompt's beginning; the same for all of them.
+    pub cache_key: Option<&'a str>,
+}
+
+impl Prompt<'_> {
+    /// About how many tokens the prompt takes, erring high for prose and code.
+    pub fn estimated_tokens(&self) -> u64 {
+        let tools = self
+            .tools
+            .iter()
+            .map(|tool| tool.description.len() + tool.parameters.to_string().len());
+        let schema = self.schema.map_or(0, |schema| schema.to_string().len());
+        let messages = self.messages.iter().map(Message::size);
+        estimated_tokens(self.system.len() + schema + tools.chain(messages).sum::<usize>())
+    }
+}
+
+pub(crate) fn estimated_tokens(bytes: usize) -> u64 {
+    bytes.div_ceil(3) as u64
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reply {
+    pub message: Assistant,
+    pub stop: Stop,
+    pub tokens: Tokens,
+}
+
+impl Reply {
+    /// The message, unless the model refused or was cut short.
+    pub(crate) fn whole(self) -> Result<Assistant, ModelError> {
+        match self.stop {
+            Stop::Truncated => Err(ModelError::Truncated),
+            Stop::Refused => Err(ModelError::Refused { text: self.message.text }),
+            Stop::Finished | Stop::Paused | Stop::OffSchema => Ok(self.message),
+        }
+    }
+}
+
+/// Why a model stopped writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// It said all it had to, or waits for the tools that it called.
+    Finished,
+    /// It goes on when its message is sent back.
+    Paused,
+    Truncated,
+    Refused,
+    /// The backend found that the reply breaks the schema it was given.
+    OffSchema,
+}

@@ -1,0 +1,94 @@
+//! When a failed call is sent again, and after how long.
+//!
+//! Only a call that never left, or that the server turned down, is repeated. No backend promises to
+//! absorb a duplicate, so one that was sent and not answered stays failed.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+use serde_json::Value as Json;
+
+use crate::HttpResponse;
+
+const MAX_RETRIES: u32 = 3;
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+/// The longest that one call waits, in all, because a server asked it to.
+const MAX_ASKED_WAIT: Duration = Duration::from_secs(600);
+/// Error codes of a 429 that waiting does not cure.
+const OUT_OF_CREDIT: [&str; 2] = ["enforced_spend_limit_reached", "insufficient_quota"];
+
+/// The retries that one call has used. `jitter` is a random number from 0 to 1.
+#[derive(Clone, Debug, Default)]
+pub struct Retries {
+    counted: u32,
+    asked_wait: Duration,
+}
+
+impl Retries {
+    /// The wait after a failure to connect, or `None` to give up.
+    pub fn after_connect_failure(&mut self, jitter: f64) -> Option<Duration> {
+        self.back_off(jitter)
+    }
+
+    /// The wait after `response`, or `None` if it is final.
+    pub fn after(
+        &mut self,
+        response: &HttpResponse,
+        now: Timestamp,
+        jitter: f64,
+    ) -> Option<Duration> {
+        if !is_transient(response) {
+            return None;
+        }
+        let Some(asked) = asked_wait(response, now) else {
+            return self.back_off(jitter);
+        };
+        let wait = if asked.is_zero() { FIRST_BACKOFF } else { asked };
+        self.asked_wait = self.asked_wait.saturating_add(wait);
+        if response.status != 429 {
+            self.back_off(jitter)?;
+        }
+        (self.asked_wait <= MAX_ASKED_WAIT).then_some(wait)
+    }
+
+    fn back_off(&mut self, jitter: f64) -> Option<Duration> {
+        let full = FIRST_BACKOFF * (1 << self.counted);
+        (self.counted < MAX_RETRIES).then(|| {
+            self.counted += 1;
+            full.mul_f64(1.0 - jitter.clamp(0.0, 1.0) / 4.0)
+        })
+    }
+}
+
+fn is_transient(response: &HttpResponse) -> bool {
+    if response.is_success() || is_out_of_credit(response) {
+        return false;
+    }
+    match response.header("x-should-retry") {
+        Some("true") => true,
+        Some("false") => false,
+        _ => matches!(response.status, 408 | 409 | 429 | 500..),
+    }
+}
+
+fn is_out_of_credit(response: &HttpResponse) -> bool {
+    let body: Json = serde_json::from_slice(&response.body).unwrap_or_default();
+    let error = &body["error"];
+    let codes = [&error["details"]["error_code"], &error["code"], &error["type"]];
+    codes.into_iter().filter_map(Json::as_str).any(|code| OUT_OF_CREDIT.contains(&code))
+}
+
+fn asked_wait(response: &HttpResponse, now: Timestamp) -> Option<Duration> {
+    let span = |text: &str, per_second: f64| {
+        Duration::try_from_secs_f64(text.parse::<f64>().ok()? / per_second).ok()
+    };
+    let until = |date: &str| {
+        let then = DateTimeParser::new().parse_timestamp(date).ok()?;
+        Some(Duration::try_from(now.duration_until(then)).unwrap_or_default())
+    };
+    let precise = response.header("retry-after-ms").and_then(|text| span(text, 1000.0));
+    precise.or_else(|| {
+        response.header("retry-after").and_then(|text| span(text, 1.0).or_else(|| until(text)))
+    })
+}

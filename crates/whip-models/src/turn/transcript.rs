@@ -1,0 +1,185 @@
+//! A turn's conversation, as the fold of its steps.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+use whip_ir::Value;
+
+use super::{compaction, recall};
+use crate::{Assistant, Message, ToolCall, ToolOutput};
+
+/// One thing that happened in a turn. Its JSON is part of the journal's format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Step {
+    Said {
+        message: Assistant,
+        input_tokens: u64,
+        paused: bool,
+    },
+    /// The whole output of the oldest unanswered call.
+    Ran(ToolOutput),
+    /// The middle of the conversation went, and a summary may have taken its place.
+    Dropped {
+        keep_bytes: usize,
+        summary: Option<String>,
+    },
+    /// The tool results in the middle gave way to their `recall` ids.
+    Elided {
+        keep_bytes: usize,
+    },
+    Exhausted,
+}
+
+impl Step {
+    /// As text, because a [`Value`] would reorder the members of a vendor's signed message.
+    pub fn to_value(&self) -> Value {
+        serde_json::json!(self).to_string().into()
+    }
+}
+
+/// What one turn hands to the next turn of a continued thread.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Thread {
+    messages: Vec<Message>,
+    /// How many tool results there have been, those compacted away included.
+    results: usize,
+    last_input_tokens: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Transcript {
+    thread: Thread,
+    /// The index of this turn's instruction among the messages.
+    instruction: usize,
+    unanswered: VecDeque<ToolCall>,
+    /// The whole text of this turn's results that the model saw only in part, by number.
+    held_back: BTreeMap<usize, String>,
+    answered: usize,
+    model_calls: u32,
+    finished: bool,
+}
+
+impl Transcript {
+    /// `thread` is null, or an earlier turn's [`Self::thread`]. `saved` holds [`Step::to_value`]s.
+    pub fn rebuild(thread: &Value, instruction: &str, saved: &[Value]) -> serde_json::Result<Self> {
+        let mut thread: Thread =
+            thread.as_str().map(serde_json::from_str).transpose()?.unwrap_or_default();
+        thread.messages.push(Message::User(instruction.to_owned()));
+        let mut transcript = Self {
+            instruction: thread.messages.len() - 1,
+            thread,
+            unanswered: VecDeque::new(),
+            held_back: BTreeMap::new(),
+            answered: 0,
+            model_calls: 0,
+            finished: false,
+        };
+        for step in saved {
+            transcript.apply(serde_json::from_str(&step.to_text())?);
+        }
+        Ok(transcript)
+    }
+
+    pub fn thread(&self) -> Value {
+        serde_json::json!(self.thread).to_string().into()
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        &self.thread.messages
+    }
+
+    /// How many tools the model has called in this turn.
+    pub fn calls_asked(&self) -> usize {
+        self.answered + self.unanswered.len()
+    }
+
+    pub(super) fn apply(&mut self, step: Step) {
+        match step {
+            Step::Said { message, input_tokens, paused } => {
+                self.model_calls += 1;
+                self.finished = message.calls.is_empty() && !paused;
+                self.unanswered = message.calls.iter().cloned().collect();
+                self.thread.last_input_tokens = input_tokens;
+                self.thread.messages.push(Message::Assistant(message));
+            }
+            Step::Ran(output) => self.answer(output),
+            Step::Dropped { keep_bytes, summary } => self.drop_middle(keep_bytes, summary),
+            Step::Elided { keep_bytes } => self.elide_middle(keep_bytes),
+            Step::Exhausted => self.model_calls = 0,
+        }
+    }
+
+    fn answer(&mut self, mut output: ToolOutput) {
+        let Some(call) = self.unanswered.pop_front() else { return };
+        self.answered += 1;
+        self.thread.results += 1;
+        if let Some(beginning) = recall::cut(&output.text, self.thread.results) {
+            self.held_back
+                .insert(self.thread.results, std::mem::replace(&mut output.text, beginning));
+        }
+        self.thread.messages.push(Message::ToolResult { call_id: call.id, output });
+    }
+
+    fn drop_middle(&mut self, keep_bytes: usize, summary: Option<String>) {
+        let tail = compaction::tail_start(self.messages(), keep_bytes);
+        self.model_calls += u32::from(summary.is_some());
+        let mut kept = vec![compaction::in_place_of_middle(summary)];
+        if (1..tail).contains(&self.instruction) {
+            kept.push(self.thread.messages[self.instruction].clone());
+            self.instruction = kept.len();
+        } else if self.instruction >= tail {
+            self.instruction = self.instruction - tail + 1 + kept.len();
+        }
+        self.thread.messages.splice(1..tail, kept);
+        self.thread.last_input_tokens = 0;
+    }
+
+    fn elide_middle(&mut self, keep_bytes: usize) {
+        let tail = compaction::tail_start(self.messages(), keep_bytes);
+        let results =
+            self.thread.messages.iter_mut().enumerate().rev().filter_map(|(index, message)| {
+                if let Message::ToolResult { output, .. } = message {
+                    Some((index, output))
+                } else {
+                    None
+                }
+            });
+        for (number, (index, output)) in (1..=self.thread.results).rev().zip(results) {
+            let notice = recall::elided(number);
+            if index < tail && output.text.len() > notice.len() {
+                let shown = std::mem::replace(&mut output.text, notice);
+                self.held_back.entry(number).or_insert(shown);
+            }
+        }
+        self.thread.last_input_tokens = 0;
+    }
+
+    pub(super) fn unanswered(&self) -> Option<(usize, &ToolCall)> {
+        self.unanswered.front().map(|call| (self.answered, call))
+    }
+
+    pub(super) fn last_word(&self) -> Option<&str> {
+        match self.messages().last() {
+            Some(Message::Assistant(said)) if self.finished => Some(&said.text),
+            _ => None,
+        }
+    }
+
+    pub(super) fn model_calls(&self) -> u32 {
+        self.model_calls
+    }
+
+    /// Whether the last call's input reached nine tenths of the window.
+    pub(super) fn fills(&self, window_tokens: u64) -> bool {
+        self.thread.last_input_tokens >= window_tokens - window_tokens / 10
+    }
+
+    /// What lies between the first instruction and the last `keep_bytes`.
+    pub(super) fn middle(&self, keep_bytes: usize) -> &[Message] {
+        &self.messages()[1..compaction::tail_start(self.messages(), keep_bytes)]
+    }
+
+    pub(super) fn held_back(&self, number: usize) -> Option<&str> {
+        self.held_back.get(&number).map(String::as_str)
+    }
+}

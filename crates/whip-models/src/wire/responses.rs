@@ -1,0 +1,121 @@
+//! OpenAI's Responses API, used without state on the server.
+
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use super::{SCHEMA_NAME, count};
+use crate::{Assistant, Message, Model, Prompt, Reply, Stop, Tokens, ToolCall};
+
+pub(super) fn body(model: &Model, prompt: &Prompt<'_>, max_tokens: u32) -> Json {
+    let input: Vec<Json> =
+        prompt.messages.iter().flat_map(|message| items(model, message)).collect();
+    let mut body = json!({"model": model.name, "max_output_tokens": max_tokens, "store": false, "input": input});
+    if !prompt.system.is_empty() {
+        body["instructions"] = json!(prompt.system);
+    }
+    if let Some(key) = prompt.cache_key {
+        body["prompt_cache_key"] = json!(key);
+        // Nothing is stored, so reasoning can only be continued from its encrypted form.
+        body["include"] = json!(["reasoning.encrypted_content"]);
+    }
+    if !prompt.tools.is_empty() {
+        // Strict mode would make every optional argument required.
+        let tools = prompt.tools.iter().map(|tool| {
+            json!({
+                "type": "function", "name": tool.name, "description": tool.description,
+                "parameters": tool.parameters, "strict": false,
+            })
+        });
+        body["tools"] = tools.collect();
+    }
+    if let Some(schema) = prompt.schema {
+        body["text"] = json!({"format": {"type": "json_schema", "name": SCHEMA_NAME, "strict": true, "schema": schema}});
+    }
+    body
+}
+
+fn items(model: &Model, message: &Message) -> Vec<Json> {
+    match message {
+        Message::User(text) => vec![json!({"role": "user", "content": text})],
+        Message::ToolResult { call_id, output } => {
+            vec![json!({"type": "function_call_output", "call_id": call_id, "output": output.flagged_text()})]
+        }
+        Message::Assistant(said) => said.verbatim_for(model).map(<[Json]>::to_vec).unwrap_or_else(|| {
+            let text = json!({"type": "message", "role": "assistant", "content": said.text});
+            let calls = said.calls.iter().map(|call| {
+                json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments})
+            });
+            (!said.text.is_empty()).then_some(text).into_iter().chain(calls).collect()
+        }),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Item {
+    Message {
+        content: Vec<Part>,
+    },
+    FunctionCall {
+        call_id: String,
+        name: String,
+        arguments: String,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Part {
+    OutputText {
+        text: String,
+    },
+    Refusal {
+        refusal: String,
+    },
+    #[serde(other)]
+    Other,
+}
+
+pub(super) fn reply(model: &Model, body: &Json) -> serde_json::Result<Reply> {
+    let items = Vec::<Json>::deserialize(&body["output"])?;
+    let mut stop = match (body["status"].as_str(), body["incomplete_details"]["reason"].as_str()) {
+        (Some("incomplete"), Some("content_filter")) => Stop::Refused,
+        (Some("completed") | None, _) => Stop::Finished,
+        _ => Stop::Truncated,
+    };
+    let mut message = Assistant::default();
+    for item in &items {
+        match Item::deserialize(item)? {
+            // Commentary is the model thinking aloud before its answer.
+            Item::Message { .. } if item["phase"] == "commentary" => {}
+            Item::Message { content } => {
+                for part in content {
+                    match part {
+                        Part::OutputText { text } => message.text += &text,
+                        Part::Refusal { refusal } => {
+                            message.text += &refusal;
+                            stop = Stop::Refused;
+                        }
+                        Part::Other => {}
+                    }
+                }
+            }
+            Item::FunctionCall { call_id, name, arguments } => {
+                message.calls.push(ToolCall { id: call_id, name, arguments });
+            }
+            Item::Other => {}
+        }
+    }
+    message.verbatim = model.verbatim(items);
+    let usage = &body["usage"];
+    let details = &usage["input_tokens_details"];
+    let tokens = Tokens::from_total_input(
+        count(&usage["input_tokens"]),
+        count(&details["cached_tokens"]),
+        count(&details["cache_write_tokens"]),
+        count(&usage["output_tokens"]),
+    );
+    Ok(Reply { message, stop, tokens })
+}
