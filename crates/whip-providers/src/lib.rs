@@ -1,5 +1,18 @@
 //! What touches the world: models, processes, files and channels.
 
+pub mod channel;
+pub mod exec;
+mod feed;
+mod file_effect;
+pub mod files;
 mod link;
+pub mod process;
+pub mod rows;
+mod sidecars;
+pub mod text;
+mod world;
 
+pub use feed::{PollError, Poller};
 pub use link::Link;
+pub use sidecars::Sidecars;
+pub use world::{World, WorldSettings};

@@ -1,0 +1,159 @@
+//! `exec NAME with x`: a pinned script, run from a private copy with no shell.
+
+use std::ffi::OsString;
+use std::fs::{OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tokio::process::Command;
+use whip_ir::{Blockage, Category, Digest, Failure, Job, Report, object, text};
+
+use super::manifest::{Script, ScriptFile};
+use super::{interpret, not_started};
+use crate::files::{FileStore, WriteMode};
+use crate::process::{Captured, Process};
+use crate::world::{WorldSettings, blocking, string};
+
+pub const MANIFEST_VARIABLE: &str = "WHIPPLESCRIPT_SCRIPT_MANIFEST";
+
+/// A script from the manifest, with everything that it needs at hand.
+pub(super) struct Pinned {
+    pub(super) script: Script,
+    variables: Vec<(String, OsString)>,
+}
+
+impl Pinned {
+    pub(super) fn find(settings: &WorldSettings, job: &Job) -> Result<Self, Blockage> {
+        let name = string(&job.input, "capability");
+        let blocked = |category, detail| Blockage { category, detail };
+        let script = settings.scripts.scripts.get(name).ok_or_else(|| {
+            let advice = format!("list it in the file of --script-manifest or {MANIFEST_VARIABLE}");
+            blocked(Category::Capability, text!("there is no script `{name}`; {advice}"))
+        })?;
+        script.locate().map_err(|cause| {
+            blocked(Category::ProviderConfig, text!("the script `{name}` is missing: {cause}"))
+        })?;
+        let variables = script.variables(&settings.environment).map_err(|variable| {
+            blocked(Category::Credentials, text!("the script `{name}` needs {variable} to be set"))
+        })?;
+        Ok(Self { script: script.clone(), variables })
+    }
+
+    pub(super) async fn run(self, settings: &WorldSettings, job: &Job) -> Result<Report, Failure> {
+        let script = self.script.clone();
+        let file = blocking(move || script.read().map_err(not_started)).await?;
+        self.check_hash(job, &file)?;
+        let (input, sha256) = (job.input.get("stdin").to_string(), file.sha256.clone());
+        let cache = self.cache(settings, job, &input);
+        let cached = match cache.clone() {
+            Some(cache) => blocking(move || Ok(cache.read())).await?,
+            None => None,
+        };
+        let was_cached = cached.is_some();
+        let captured = match cached {
+            Some(captured) => captured,
+            None => self.execute(file, &input).await?,
+        };
+        let job = job.clone();
+        blocking(move || {
+            let mut report = interpret(&job, &captured)?;
+            if let Some(cache) = cache.filter(|_| !was_cached) {
+                cache.write(&captured.stdout);
+            }
+            report.record.metadata = object! { "sha256": sha256, "cached": was_cached };
+            Ok(report)
+        })
+        .await
+    }
+
+    fn check_hash(&self, job: &Job, file: &ScriptFile) -> Result<(), Failure> {
+        const CODE: &str = "script.hash_mismatch";
+        let (ScriptFile { path, sha256: actual, .. }, expected) = (file, &self.script.sha256);
+        if actual == expected {
+            return Ok(());
+        }
+        let reason =
+            format!("`{path}` was not run: its hash is {actual}, not the pinned {expected}");
+        Err(Failure::new(reason).code(CODE).details(object! {
+            "kind": CODE,
+            "capability": job.input.get("capability"),
+            "path": path.as_str(),
+            "expected_sha256": expected.as_str(),
+            "actual_sha256": actual.as_str(),
+        }))
+    }
+
+    fn cache(&self, settings: &WorldSettings, job: &Job, input: &str) -> Option<CacheEntry> {
+        let folder = settings.sidecars.script_cache().filter(|_| self.script.hermetic)?;
+        let variables = self.variables.iter();
+        let variables =
+            variables.flat_map(|(name, value)| [name.as_bytes(), value.as_encoded_bytes()]);
+        let key = Digest::of_parts([
+            Digest::of_parts([&self.script.sha256, input, string(&job.input, "schema")]).0,
+            Digest::of_parts(&self.script.argv).0,
+            Digest::of_parts(variables).0,
+        ]);
+        Some(CacheEntry { store: FileStore::unrestricted(folder), name: key.to_string() })
+    }
+
+    async fn execute(self, file: ScriptFile, input: &str) -> Result<Captured, Failure> {
+        let mut argv: Vec<OsString> = self.script.argv.iter().map(Into::into).collect();
+        let index = file.index;
+        let (_folder, copy) = blocking(move || private_copy(&file).map_err(not_started)).await?;
+        argv[index] = copy;
+        let mut command = Command::new(&argv[0]);
+        command.args(&argv[1..]).env_clear().envs(self.variables);
+        let process = spawn_fresh(&mut command).await.map_err(not_started)?;
+        Ok(process.capture(input.as_bytes()).await?)
+    }
+}
+
+/// What runs is the bytes that were hashed, whatever happens to the original meanwhile.
+fn private_copy(file: &ScriptFile) -> io::Result<(TempDir, OsString)> {
+    let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+    let copy = folder.path().join(Path::new(&file.path).file_name().unwrap_or_default());
+    OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o700)
+        .open(&copy)?
+        .write_all(&file.bytes)?;
+    Ok((folder, copy.into()))
+}
+
+/// A child forked while the copy was being written holds it open until that child execs, and Linux
+/// will not run a file that is open for writing.
+async fn spawn_fresh(command: &mut Command) -> io::Result<Process> {
+    for _ in 0..100 {
+        match Process::spawn(&mut *command) {
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            spawned => return spawned,
+        }
+    }
+    Process::spawn(command)
+}
+
+/// The standard output of a hermetic script's successful run. Losing it costs only a rerun.
+#[derive(Clone)]
+struct CacheEntry {
+    store: FileStore,
+    name: String,
+}
+
+impl CacheEntry {
+    fn read(&self) -> Option<Captured> {
+        let stdout =
+            self.store.read(&self.name, whip_ir::limits::PROCESS_OUTPUT_BYTES as u64).ok()?;
+        Some(Captured { status: ExitStatus::default(), stdout, tail: String::new() })
+    }
+
+    fn write(&self, stdout: &[u8]) {
+        let _ = self.store.write(&self.name, stdout, WriteMode::Upsert);
+    }
+}

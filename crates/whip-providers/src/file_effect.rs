@@ -1,0 +1,169 @@
+//! `read`, `write`, `import` and `export`.
+
+use std::io::{self, Read, SeekFrom};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use whip_ir::limits::{IMPORT_BYTES, VALUE_BYTES};
+use whip_ir::{
+    Class, ClassId, Digest, EffectKind, Extra, Failure, Job, Outcome, Recovery, Report, Value,
+    object,
+};
+
+use crate::files::{Contents, FileError, FileStore, LocalFiles, Policy, WriteMode};
+use crate::rows::{RowError, RowFormat, csv_header, read_csv, read_json, write_rows};
+use crate::text;
+use crate::world::string;
+
+/// Every write but an append leaves the same file however often it is made.
+pub(crate) fn recovery(job: &Job) -> Recovery {
+    match setting(job, "mode") {
+        Ok(WriteMode::Append) => Recovery::Never,
+        _ => Recovery::Repeat,
+    }
+}
+
+pub(crate) fn perform(job: &Job) -> Result<Report, Failure> {
+    let name = string(&job.input, "store");
+    let declared = job.site.workflow().file_stores.get(name);
+    let declared =
+        declared.ok_or_else(|| Failure::new(format!("there is no file store `{name}`")))?;
+    let policy = Policy::declared(declared).map_err(Failure::new)?;
+    let store = FileStore::new(Arc::new(LocalFiles::new(&*declared.root)), policy);
+    let effect = FileEffect { job, store, path: string(&job.input, "path") };
+    let done = match job.kind() {
+        EffectKind::Import => effect.import(),
+        EffectKind::Export => effect.export(),
+        EffectKind::Write => effect.write(),
+        _ => effect.read(),
+    };
+    done.map_err(|error| Failure::new(format_args!("file store `{name}`: {error}")))
+}
+
+#[derive(Debug, thiserror::Error)]
+enum EffectError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("`{path}`: {cause}")]
+    Rows { path: String, cause: RowError },
+    #[error("`{0}` already has other columns; an append needs the header `{1}`")]
+    OtherHeader(String, String),
+    #[error(
+        "`{0}` already holds a JSON array, which cannot be appended to; export `jsonl` instead"
+    )]
+    AppendToJson(String),
+    #[error("the effect has no valid `{0}`")]
+    Malformed(&'static str),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+struct FileEffect<'a> {
+    job: &'a Job,
+    store: FileStore,
+    path: &'a str,
+}
+
+/// How a file that is being appended to starts and ends.
+struct Ends {
+    first_line: String,
+    ends_line: bool,
+}
+
+impl FileEffect<'_> {
+    fn read(&self) -> Result<Report, EffectError> {
+        let content = self.store.read_text(self.path, VALUE_BYTES as u64)?;
+        Ok(self.completed(&object! { "bytes": content.len(), "content": content }))
+    }
+
+    fn write(&self) -> Result<Report, EffectError> {
+        let body = string(&self.job.input, "body");
+        let content_hash = self.put(body.as_bytes())?;
+        Ok(self.completed(&object! { "bytes": body.len(), "content_hash": content_hash }))
+    }
+
+    fn import(&self) -> Result<Report, EffectError> {
+        let (schema, class) = (&self.job.site.program.schema, self.class()?);
+        let bytes = self.store.read(self.path, IMPORT_BYTES as u64)?;
+        let rows = match setting(self.job, "format")? {
+            RowFormat::Csv => read_csv(&bytes, schema, class).map_err(RowError::from),
+            RowFormat::Json | RowFormat::Jsonl => read_json(&bytes, schema, class, Extra::Drop),
+        };
+        let rows = rows.map_err(|cause| EffectError::Rows { path: self.path.into(), cause })?;
+        let report = self.completed(&object! { "row_count": rows.len() });
+        Ok(Report { rows, ..report })
+    }
+
+    fn export(&self) -> Result<Report, EffectError> {
+        let class = &self.job.site.program.schema[self.class()?];
+        let (format, rows) = (setting(self.job, "format")?, self.job.rows.items());
+        let mut bytes = self.opening(format, class)?.into_bytes();
+        write_rows(&mut bytes, format, class, rows)?;
+        let content_hash = self.put(&bytes)?;
+        Ok(self.completed(&object! { "row_count": rows.len(), "content_hash": content_hash }))
+    }
+
+    /// What goes before the exported rows, so that they join whatever the file already holds.
+    fn opening(&self, format: RowFormat, class: &Class) -> Result<String, EffectError> {
+        let existing = match setting(self.job, "mode")? {
+            WriteMode::Append => self.store.inspect(self.path, Ends::read)?.flatten(),
+            _ => None,
+        };
+        let header = csv_header(class);
+        match (format, existing) {
+            (RowFormat::Csv, None) => Ok(header + "\n"),
+            (_, None) => Ok(String::new()),
+            (RowFormat::Json, Some(_)) => Err(EffectError::AppendToJson(self.path.into())),
+            (RowFormat::Csv, Some(ends)) if ends.first_line != header => {
+                Err(EffectError::OtherHeader(self.path.into(), header))
+            }
+            (_, Some(ends)) => Ok(if ends.ends_line { "" } else { "\n" }.to_owned()),
+        }
+    }
+
+    /// Writes the file, and gives the hash of what was written.
+    fn put(&self, bytes: &[u8]) -> Result<String, EffectError> {
+        let holds_bytes = |file: &mut dyn Contents, size| {
+            let mut held = Vec::new();
+            Ok(size == bytes.len() as u64 && file.read_to_end(&mut held).map(|_| held == bytes)?)
+        };
+        match self.store.write(self.path, bytes, setting(self.job, "mode")?) {
+            // An earlier run made the file, and a crash lost its result.
+            Err(FileError::Exists(_))
+                if self.job.run.attempt > 1
+                    && self.store.inspect(self.path, holds_bytes)? == Some(true) => {}
+            written => written?,
+        }
+        Ok(Digest::of(bytes).to_string())
+    }
+
+    fn class(&self) -> Result<ClassId, EffectError> {
+        self.job.site.request().rows.ok_or(EffectError::Malformed("schema"))
+    }
+
+    fn completed(&self, results: &Value) -> Report {
+        let echoed = ["store", "path", "format", "mode", "schema"];
+        let echoed = Value::object(echoed.map(|name| (name, self.job.input.get(name).clone())));
+        Outcome::Completed(echoed.merge(results)).into()
+    }
+}
+
+impl Ends {
+    /// None for an empty file.
+    fn read(file: &mut dyn Contents, size: u64) -> io::Result<Option<Self>> {
+        const LONGEST_HEADER: u64 = 64 << 10;
+        if size == 0 {
+            return Ok(None);
+        }
+        let (mut start, mut last) = (Vec::new(), [0]);
+        file.take(LONGEST_HEADER).read_to_end(&mut start)?;
+        file.seek(SeekFrom::End(-1))?;
+        file.read_exact(&mut last)?;
+        let first_line = text::decode_lossy(&start).0.lines().next().unwrap_or_default().to_owned();
+        Ok(Some(Self { first_line, ends_line: last == *b"\n" }))
+    }
+}
+
+fn setting<T: FromStr>(job: &Job, name: &'static str) -> Result<T, EffectError> {
+    string(&job.input, name).parse().map_err(|_| EffectError::Malformed(name))
+}

@@ -1,0 +1,57 @@
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+/// What may be read and written in a store.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub read: Globs,
+    pub write: Globs,
+}
+
+impl Policy {
+    /// Reads are open unless the declaration narrows them, and writes are closed unless it opens them.
+    pub fn declared(store: &whip_ir::FileStore) -> Result<Self, globset::Error> {
+        let read = store.allow_read.as_ref().map_or(Ok(Globs::everything()), Globs::new)?;
+        Ok(Self { read, write: Globs::new(&store.allow_write)? })
+    }
+}
+
+/// A set of paths. In a pattern `*` stays within a name and `**` crosses folders.
+#[derive(Clone, Debug)]
+pub struct Globs {
+    /// A path belongs if every one of these matches it.
+    all_of: Vec<GlobSet>,
+}
+
+impl Globs {
+    pub fn new(
+        patterns: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, globset::Error> {
+        let mut any_of = GlobSetBuilder::new();
+        for pattern in patterns {
+            let pattern = pattern.as_ref().trim_start_matches("./");
+            any_of.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
+        }
+        Ok(Self { all_of: vec![any_of.build()?] })
+    }
+
+    pub fn everything() -> Self {
+        Self { all_of: Vec::new() }
+    }
+
+    pub fn nothing() -> Self {
+        Self { all_of: vec![GlobSet::empty()] }
+    }
+
+    /// The paths that are in both sets, as when a grant narrows a store.
+    #[must_use]
+    pub fn intersect(mut self, other: Self) -> Self {
+        self.all_of.extend(other.all_of);
+        self
+    }
+
+    pub fn contains(&self, path: impl AsRef<Path>) -> bool {
+        self.all_of.iter().all(|any_of| any_of.is_match(path.as_ref()))
+    }
+}

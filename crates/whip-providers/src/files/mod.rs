@@ -1,0 +1,110 @@
+//! File stores: a root that no path can leave, and globs for what may be read and written in it.
+
+mod globs;
+mod local;
+mod path;
+mod store;
+
+use std::io::{self, Read, Seek};
+
+pub use globs::{Globs, Policy};
+pub use local::LocalFiles;
+pub(crate) use local::{if_present, is_draft};
+pub use path::StorePath;
+pub use store::{FileStore, Walk};
+
+use crate::text::NotUnicode;
+
+/// The files under one root. [`FileStore`] adds the policy.
+pub trait Files: Send + Sync {
+    /// The path with every link followed, or `None` if one leads out of the root.
+    /// The file need not exist.
+    fn resolve(&self, path: &StorePath) -> io::Result<Option<StorePath>>;
+
+    fn entry(&self, path: &StorePath) -> io::Result<Option<Entry>>;
+
+    fn open(&self, path: &StorePath) -> io::Result<Box<dyn Contents>>;
+
+    /// The entries of a folder, in any order. Links are not followed.
+    fn list(&self, folder: &StorePath) -> io::Result<Vec<Entry>>;
+
+    /// Writes durably, all or nothing, making any missing folders.
+    fn write(&self, path: &StorePath, bytes: &[u8], mode: WriteMode) -> io::Result<()>;
+
+    fn remove(&self, path: &StorePath) -> io::Result<()>;
+}
+
+/// An open file.
+pub trait Contents: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> Contents for T {}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum WriteMode {
+    /// Fails if the file exists.
+    Create,
+    /// Fails if the file is missing.
+    Replace,
+    Upsert,
+    Append,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub path: StorePath,
+    pub kind: EntryKind,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntryKind {
+    File,
+    Directory,
+    /// A link, a pipe, a socket or a device.
+    Other,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("`{0}` is absolute; a path is relative to the store's root")]
+    Absolute(String),
+    #[error("`{0}` contains `..`; a path stays inside the store's root")]
+    ParentStep(String),
+    #[error("`{0}` follows a link out of the store's root")]
+    LeavesRoot(StorePath),
+    #[error("`{0}` is not among the paths that may be read")]
+    NotReadable(StorePath),
+    #[error("`{0}` is not among the paths that may be written")]
+    NotWritable(StorePath),
+    #[error("`{0}` does not exist")]
+    Missing(StorePath),
+    #[error("`{0}` already exists")]
+    Exists(StorePath),
+    #[error("`{0}` is not a regular file")]
+    NotAFile(StorePath),
+    #[error("`{path}` is larger than the limit of {}", size(*.limit))]
+    TooLarge { path: StorePath, limit: u64 },
+    #[error("`{path}`: {cause}")]
+    NotText { path: StorePath, cause: NotUnicode },
+    #[error("`{path}`: {cause}")]
+    Io { path: StorePath, cause: io::Error },
+}
+
+impl FileError {
+    fn io(path: &StorePath) -> impl FnOnce(io::Error) -> Self {
+        move |cause| match cause.kind() {
+            io::ErrorKind::NotFound => Self::Missing(path.clone()),
+            io::ErrorKind::AlreadyExists => Self::Exists(path.clone()),
+            _ => Self::Io { path: path.clone(), cause },
+        }
+    }
+}
+
+fn size(bytes: u64) -> String {
+    match bytes.trailing_zeros() {
+        30.. => format!("{} GiB", bytes >> 30),
+        20.. => format!("{} MiB", bytes >> 20),
+        _ => format!("{bytes} bytes"),
+    }
+}

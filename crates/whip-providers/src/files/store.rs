@@ -1,0 +1,145 @@
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{
+    Contents, Entry, EntryKind, FileError, Files, Globs, LocalFiles, Policy, StorePath, WriteMode,
+};
+use crate::text;
+
+/// Files behind a policy, which judges each path after its links are followed.
+#[derive(Clone)]
+pub struct FileStore {
+    files: Arc<dyn Files>,
+    policy: Policy,
+}
+
+/// The readable files below a folder, sorted by path.
+#[derive(Debug)]
+pub struct Walk {
+    pub files: Vec<Entry>,
+    /// Whether there were more than were asked for.
+    pub truncated: bool,
+}
+
+impl FileStore {
+    pub fn new(files: Arc<dyn Files>, policy: Policy) -> Self {
+        Self { files, policy }
+    }
+
+    /// A folder on disk in which anything may be read and written.
+    pub fn unrestricted(root: impl Into<PathBuf>) -> Self {
+        let policy = Policy { read: Globs::everything(), write: Globs::everything() };
+        Self::new(Arc::new(LocalFiles::new(root)), policy)
+    }
+
+    pub fn read(&self, path: &str, max_bytes: u64) -> Result<Vec<u8>, FileError> {
+        let Entry { path, bytes: size, .. } = self.readable_file(path, max_bytes)?;
+        let mut bytes = Vec::with_capacity(size.try_into().unwrap_or_default());
+        let read = self.files.open(&path).and_then(|file| file.take(size).read_to_end(&mut bytes));
+        read.map_err(FileError::io(&path))?;
+        Ok(bytes)
+    }
+
+    /// The file's text, without any byte-order mark.
+    pub fn read_text(&self, path: &str, max_bytes: u64) -> Result<String, FileError> {
+        match text::decode(&self.read(path, max_bytes)?) {
+            Ok(text) => Ok(text.into_owned()),
+            Err(cause) => Err(FileError::NotText { path: StorePath::parse(path)?, cause }),
+        }
+    }
+
+    /// Writes all of `bytes` or changes nothing.
+    pub fn write(&self, path: &str, bytes: &[u8], mode: WriteMode) -> Result<(), FileError> {
+        let path = self.check_write(path)?;
+        match (self.entry(&path)?.map(|entry| entry.kind), mode) {
+            (Some(EntryKind::Directory | EntryKind::Other), _) => Err(FileError::NotAFile(path)),
+            (Some(_), WriteMode::Create) => Err(FileError::Exists(path)),
+            (None, WriteMode::Replace) => Err(FileError::Missing(path)),
+            _ => self.files.write(&path, bytes, mode).map_err(FileError::io(&path)),
+        }
+    }
+
+    /// The path that a write would change, if the policy allows it.
+    pub fn check_write(&self, path: &str) -> Result<StorePath, FileError> {
+        let path = self.resolve(path)?;
+        if self.policy.write.contains(&path) { Ok(path) } else { Err(FileError::NotWritable(path)) }
+    }
+
+    /// Looks at what a write would replace or extend. Gives `None` if there is no such file.
+    pub(crate) fn inspect<T>(
+        &self,
+        path: &str,
+        look: impl FnOnce(&mut dyn Contents, u64) -> io::Result<T>,
+    ) -> Result<Option<T>, FileError> {
+        let path = self.check_write(path)?;
+        let file = self.entry(&path)?.filter(|entry| entry.kind == EntryKind::File);
+        let seen = file.map(|file| look(&mut *self.files.open(&path)?, file.bytes));
+        seen.transpose().map_err(FileError::io(&path))
+    }
+
+    pub fn remove(&self, path: &str) -> Result<(), FileError> {
+        let path = self.check_write(path)?;
+        self.files.remove(&path).map_err(FileError::io(&path))
+    }
+
+    /// The folders and readable files of a folder, sorted by path.
+    pub fn list(&self, folder: &str) -> Result<Vec<Entry>, FileError> {
+        self.visible_entries(&self.resolve(folder)?)
+    }
+
+    /// Up to `max_files` readable files at or below `path`. Links below it are not followed.
+    pub fn walk(&self, path: &str, max_files: usize) -> Result<Walk, FileError> {
+        let path = self.resolve(path)?;
+        let start = self.entry(&path)?.filter(|entry| self.is_visible(entry));
+        let mut pending = vec![start.ok_or(FileError::Missing(path))?];
+        let mut files = Vec::new();
+        while let Some(entry) = pending.pop() {
+            match entry.kind {
+                EntryKind::File if files.len() == max_files => {
+                    return Ok(Walk { files, truncated: true });
+                }
+                EntryKind::File => files.push(entry),
+                EntryKind::Directory => {
+                    pending.extend(self.visible_entries(&entry.path)?.into_iter().rev());
+                }
+                EntryKind::Other => {}
+            }
+        }
+        Ok(Walk { files, truncated: false })
+    }
+
+    fn resolve(&self, path: &str) -> Result<StorePath, FileError> {
+        let path = StorePath::parse(path)?;
+        let resolved = self.files.resolve(&path).map_err(FileError::io(&path))?;
+        resolved.ok_or(FileError::LeavesRoot(path))
+    }
+
+    fn entry(&self, path: &StorePath) -> Result<Option<Entry>, FileError> {
+        self.files.entry(path).map_err(FileError::io(path))
+    }
+
+    fn readable_file(&self, path: &str, limit: u64) -> Result<Entry, FileError> {
+        let path = self.resolve(path)?;
+        if !self.policy.read.contains(&path) {
+            return Err(FileError::NotReadable(path));
+        }
+        match self.entry(&path)? {
+            None => Err(FileError::Missing(path)),
+            Some(entry) if entry.kind != EntryKind::File => Err(FileError::NotAFile(path)),
+            Some(entry) if entry.bytes > limit => Err(FileError::TooLarge { path, limit }),
+            Some(entry) => Ok(entry),
+        }
+    }
+
+    fn is_visible(&self, entry: &Entry) -> bool {
+        entry.kind == EntryKind::Directory || self.policy.read.contains(&entry.path)
+    }
+
+    fn visible_entries(&self, folder: &StorePath) -> Result<Vec<Entry>, FileError> {
+        let mut entries = self.files.list(folder).map_err(FileError::io(folder))?;
+        entries.retain(|entry| self.is_visible(entry));
+        entries.sort_by(|left, right| left.path.cmp(&right.path));
+        Ok(entries)
+    }
+}

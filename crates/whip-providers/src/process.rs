@@ -1,0 +1,239 @@
+//! Child processes that inherit no secret, and that die with the future that runs them.
+
+use std::borrow::BorrowMut;
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use whip_ir::limits::{MIB, PROCESS_OUTPUT_BYTES};
+
+const TAIL_BYTES: usize = 8 << 10;
+const CHUNK_BYTES: usize = 32 << 10;
+/// How long a background job may hold the pipes open after the command itself has exited.
+const LINGER: Duration = Duration::from_secs(1);
+
+const PROVIDER_KEYS: [&str; 7] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "OPENAI_API_KEY",
+    "OTEL_EXPORTER_OTLP_HEADERS",
+    "XAI_API_KEY",
+];
+
+/// The variables that `whip` was started with. It has no `Debug`, as it holds keys.
+#[derive(Clone, Default)]
+pub struct Environment {
+    variables: Arc<BTreeMap<OsString, OsString>>,
+    hidden: Vec<OsString>,
+}
+
+impl Environment {
+    pub fn new(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
+        Self { variables: Arc::new(variables.into_iter().collect()), hidden: Vec::new() }
+    }
+
+    /// Keeps further variables from children, such as those that a configuration names as keys.
+    #[must_use]
+    pub fn hiding(mut self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.hidden.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn get(&self, name: &str) -> Option<&OsStr> {
+        self.variables.get(OsStr::new(name)).map(OsString::as_os_str)
+    }
+
+    /// The variable, if it is set to some Unicode text.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.get(name)?.to_str().filter(|value| !value.is_empty())
+    }
+
+    /// A command that inherits everything but provider keys and `whip`'s own tokens.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let hidden =
+            |name: &OsString| self.hidden.contains(name) || name.to_str().is_some_and(is_secret);
+        let harmless = self.variables.iter().filter(|(name, _)| !hidden(name));
+        let mut command = Command::new(program);
+        command.env_clear().envs(harmless);
+        command
+    }
+
+    /// Where `program` is, searching `PATH` for a bare name.
+    pub fn find_program(&self, program: impl AsRef<Path>) -> Option<PathBuf> {
+        let program = program.as_ref();
+        if program.components().count() > 1 {
+            return program.is_file().then(|| program.to_owned());
+        }
+        let folders = std::env::split_paths(self.get("PATH")?);
+        folders.map(|folder| folder.join(program)).find(|path| path.is_file())
+    }
+}
+
+fn is_secret(name: &str) -> bool {
+    let ours = name.starts_with("WHIPPLESCRIPT_");
+    name.starts_with("WHIP_")
+        || PROVIDER_KEYS.contains(&name)
+        || ours && ["_KEY", "_TOKEN", "_SECRET"].iter().any(|end| name.ends_with(end))
+}
+
+/// A child in a process group of its own. Dropping it kills the whole group.
+pub struct Process {
+    child: Child,
+    group: Option<Pid>,
+}
+
+/// What a process did.
+#[derive(Debug)]
+pub struct Captured {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    /// The last 8 KiB of standard output and error, in the order that they arrived.
+    pub tail: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CaptureError {
+    #[error("the process wrote more than the limit of {} MiB", PROCESS_OUTPUT_BYTES / MIB)]
+    TooMuchOutput { tail: String },
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Process {
+    /// Starts `command` with its three standard streams piped.
+    pub fn spawn(mut command: impl BorrowMut<Command>) -> io::Result<Self> {
+        let command = command.borrow_mut();
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let child = command.process_group(0).spawn()?;
+        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        Ok(Self { child, group })
+    }
+
+    pub fn take_stdin(&mut self) -> Option<ChildStdin> {
+        self.child.stdin.take()
+    }
+
+    pub fn take_stdout(&mut self) -> Option<ChildStdout> {
+        self.child.stdout.take()
+    }
+
+    pub fn take_stderr(&mut self) -> Option<ChildStderr> {
+        self.child.stderr.take()
+    }
+
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.child.wait().await
+    }
+
+    /// Feeds the process `input` and collects its output until it exits.
+    ///
+    /// A daemon that it starts lives on if it has let go of the pipes, and is killed otherwise.
+    pub async fn capture(mut self, input: &[u8]) -> Result<Captured, CaptureError> {
+        let (stdin, stdout, stderr) = (self.take_stdin(), self.take_stdout(), self.take_stderr());
+        let mut output = Output::default();
+        let status = {
+            let mut reading = std::pin::pin!(output.read(stdout, stderr));
+            let mut exiting = std::pin::pin!(feed_until_exit(&mut self.child, stdin, input));
+            tokio::select! {
+                read = &mut reading => {
+                    read?;
+                    let status = exiting.await?;
+                    self.group = None;
+                    status
+                }
+                status = &mut exiting => {
+                    if let Ok(read) = tokio::time::timeout(LINGER, reading).await {
+                        read?;
+                        self.group = None;
+                    }
+                    status?
+                }
+            }
+        };
+        Ok(Captured { status, tail: output.tail(), stdout: output.stdout })
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let Some(group) = self.group {
+            // This fails only if every member has already exited.
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}
+
+async fn feed_until_exit(
+    child: &mut Child,
+    stdin: Option<ChildStdin>,
+    input: &[u8],
+) -> io::Result<ExitStatus> {
+    if let Some(mut stdin) = stdin {
+        tokio::select! {
+            // A process is free to close its input unread.
+            _ = stdin.write_all(input) => {}
+            status = child.wait() => return status,
+        }
+    }
+    child.wait().await
+}
+
+#[derive(Default)]
+struct Output {
+    stdout: Vec<u8>,
+    tail: VecDeque<u8>,
+    total: usize,
+}
+
+impl Output {
+    async fn read(
+        &mut self,
+        mut stdout: Option<ChildStdout>,
+        mut stderr: Option<ChildStderr>,
+    ) -> Result<(), CaptureError> {
+        while stdout.is_some() || stderr.is_some() {
+            let chunk = tokio::select! {
+                biased;
+                chunk = next_chunk(&mut stdout), if stdout.is_some() => {
+                    let chunk = chunk?;
+                    self.stdout.extend_from_slice(&chunk);
+                    chunk
+                }
+                chunk = next_chunk(&mut stderr), if stderr.is_some() => chunk?,
+            };
+            self.total += chunk.len();
+            self.tail.extend(&chunk);
+            self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+            if self.total > PROCESS_OUTPUT_BYTES {
+                return Err(CaptureError::TooMuchOutput { tail: self.tail() });
+            }
+        }
+        Ok(())
+    }
+
+    fn tail(&self) -> String {
+        let is_continuation = |byte: &u8| byte & 0xC0 == 0x80;
+        let whole: Vec<u8> = self.tail.iter().copied().skip_while(is_continuation).collect();
+        String::from_utf8_lossy(&whole).into_owned()
+    }
+}
+
+/// Reads what `pipe` has, and closes it at its end.
+async fn next_chunk(pipe: &mut Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+    if let Some(open) = pipe
+        && open.read_buf(&mut chunk).await? == 0
+    {
+        *pipe = None;
+    }
+    Ok(chunk)
+}

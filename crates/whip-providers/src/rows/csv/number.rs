@@ -1,0 +1,130 @@
+//! Numbers as people in different countries write them.
+
+use super::cell::Fault;
+
+/// The character between a number's whole part and its fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum DecimalMark {
+    Point,
+    Comma,
+}
+
+/// What reading a number says about the file's decimal mark.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Hint {
+    Nothing,
+    /// The number reads with this mark only.
+    Shows(DecimalMark),
+    /// The number reads with either mark, and this one was taken.
+    Assumes(DecimalMark),
+}
+
+pub(super) fn read_float(cell: &str) -> Result<(f64, Hint), Fault> {
+    let (plain, hint) = match readings(cell)? {
+        Readings::One(plain, hint) => (plain, hint),
+        Readings::Two { .. } if cell.contains(',') => return Err(Fault::AmbiguousNumber),
+        Readings::Two { fraction, .. } => (fraction, Hint::Assumes(DecimalMark::Point)),
+    };
+    let value = plain.parse().ok().filter(|value: &f64| value.is_finite());
+    Ok((value.ok_or(Fault::OutOfRange)?, hint))
+}
+
+pub(super) fn read_int(cell: &str) -> Result<(i64, Hint), Fault> {
+    /// Up to here a float holds every whole number exactly.
+    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+
+    let (plain, hint) = match readings(cell)? {
+        Readings::One(plain, hint) => (plain, hint),
+        Readings::Two { whole, .. } if cell.contains(',') => {
+            (whole, Hint::Assumes(DecimalMark::Point))
+        }
+        Readings::Two { whole, .. } => (whole, Hint::Assumes(DecimalMark::Comma)),
+    };
+    if plain.contains('e') {
+        return match plain.parse::<f64>() {
+            Ok(value) if value.abs() < EXACT && value.fract() == 0.0 => Ok((value as i64, hint)),
+            Ok(value) if value.abs() < EXACT => Err(Fault::NotWhole),
+            _ => Err(Fault::OutOfRange),
+        };
+    }
+    let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
+    if fraction.bytes().any(|digit| digit != b'0') {
+        return Err(Fault::NotWhole);
+    }
+    Ok((whole.parse().map_err(|_| Fault::OutOfRange)?, hint))
+}
+
+/// A cell's meanings, each spelt as Rust would parse it.
+enum Readings {
+    One(String, Hint),
+    /// Such as `1,234`, whose one mark may start a fraction or separate thousands.
+    Two {
+        whole: String,
+        fraction: String,
+    },
+}
+
+fn readings(cell: &str) -> Result<Readings, Fault> {
+    let cell = cell.replace('\u{2212}', "-");
+    let (sign, unsigned) = split_sign(&cell);
+    let (digits, exponent) = match unsigned.split_once(['e', 'E']) {
+        Some((digits, power)) => {
+            (digits, format!("e{}", power.parse::<i32>().map_err(|_| Fault::NotANumber)?))
+        }
+        None => (unsigned, String::new()),
+    };
+    let read = |mark| Some(format!("{sign}{}{exponent}", without_grouping(digits, mark)?));
+    match (read(DecimalMark::Point), read(DecimalMark::Comma)) {
+        (None, None) => Err(Fault::NotANumber),
+        (Some(plain), None) => Ok(Readings::One(plain, Hint::Shows(DecimalMark::Point))),
+        (None, Some(plain)) => Ok(Readings::One(plain, Hint::Shows(DecimalMark::Comma))),
+        (Some(point), Some(comma)) if point == comma => Ok(Readings::One(point, Hint::Nothing)),
+        (Some(point), Some(comma)) => {
+            let (fraction, whole) =
+                if point.contains('.') { (point, comma) } else { (comma, point) };
+            // Nobody separates thousands before an exponent.
+            Ok(match exponent.as_str() {
+                "" => Readings::Two { whole, fraction },
+                _ => Readings::One(fraction, Hint::Nothing),
+            })
+        }
+    }
+}
+
+/// Accountants write a negative number in brackets, and some ledgers put the sign last.
+fn split_sign(cell: &str) -> (&'static str, &str) {
+    let bracketed = || cell.strip_prefix('(')?.strip_suffix(')');
+    match cell.strip_prefix('-').or_else(|| cell.strip_suffix('-')).or_else(bracketed) {
+        Some(unsigned) => ("-", unsigned),
+        None => ("", cell.strip_prefix('+').unwrap_or(cell)),
+    }
+}
+
+/// `digits` with a decimal point and no thousands separators, if it is well formed under `mark`.
+fn without_grouping(digits: &str, mark: DecimalMark) -> Option<String> {
+    let (decimal, thousands) = match mark {
+        DecimalMark::Point => ('.', ','),
+        DecimalMark::Comma => (',', '.'),
+    };
+    let (whole, fraction) = digits.split_once(decimal).unwrap_or((digits, ""));
+    let separates =
+        |c: char| c == thousands || matches!(c, ' ' | '\u{a0}' | '\u{202f}' | '\'' | '’');
+    let groups: Vec<&str> = whole.split(separates).collect();
+    let grouped_well = match groups.as_slice() {
+        [first, middle @ .., last] => {
+            // India groups in twos above the first thousand.
+            let fits = |group: &&str| group.len() == 3 || group.len() == 2 && thousands == ',';
+            (1..=3).contains(&first.len())
+                && !first.starts_with('0')
+                && middle.iter().all(fits)
+                && last.len() == 3
+        }
+        _ => !whole.is_empty() || !fraction.is_empty(),
+    };
+    let whole = groups.concat();
+    let all_digits = whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());
+    (grouped_well && all_digits).then(|| match fraction {
+        "" => whole,
+        _ => format!("0{whole}.{fraction}"),
+    })
+}

@@ -1,0 +1,95 @@
+//! Text to rows of cells.
+//!
+//! The `csv` crate's reader accepts everything: an unclosed quote swallows the rest of the file, and
+//! a quote after `, ` is text. Both would be silent misreads here, so this one tells them apart.
+
+use std::borrow::Cow;
+
+#[derive(Debug, thiserror::Error)]
+#[error("row {row}: a quoted cell is never closed; inside quotes, write a quote as two")]
+pub struct UnclosedQuote {
+    row: usize,
+}
+
+pub(super) struct Row<'a> {
+    /// As a spreadsheet numbers it: from 1, empty rows included.
+    pub(super) number: usize,
+    /// Unquoted and trimmed.
+    pub(super) cells: Vec<Cow<'a, str>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Rows<'a> {
+    rest: &'a str,
+    pub(super) separator: char,
+    read: usize,
+}
+
+impl<'a> Rows<'a> {
+    pub(super) fn new(text: &'a str, separator: char) -> Self {
+        Self { rest: text, separator, read: 0 }
+    }
+
+    fn ends_cell(&self, c: char) -> bool {
+        c == self.separator || c == '\n' || c == '\r'
+    }
+
+    fn cell(&mut self) -> Result<Cow<'a, str>, UnclosedQuote> {
+        if let Some(opened) = self.rest.trim_start_matches(' ').strip_prefix('"') {
+            let close = closing_quote(opened).ok_or(UnclosedQuote { row: self.read })?;
+            let (inside, after) = (&opened[..close], opened[close + 1..].trim_start_matches(' '));
+            if after.chars().next().is_none_or(|c| self.ends_cell(c)) {
+                self.rest = after;
+                return Ok(unescape(inside.trim()));
+            }
+            // Text follows, as in `"Swan" Inn`, so the quotes are part of the cell.
+            if inside.contains(['\n', '\r']) {
+                return Err(UnclosedQuote { row: self.read });
+            }
+        }
+        let end = self.rest.find(|c| self.ends_cell(c)).unwrap_or(self.rest.len());
+        let (cell, rest) = self.rest.split_at(end);
+        self.rest = rest;
+        Ok(Cow::Borrowed(cell.trim()))
+    }
+
+    fn row(&mut self) -> Result<Row<'a>, UnclosedQuote> {
+        self.read += 1;
+        let mut cells = vec![self.cell()?];
+        while let Some(rest) = self.rest.strip_prefix(self.separator) {
+            self.rest = rest;
+            cells.push(self.cell()?);
+        }
+        let line_end = ["\r\n", "\n", "\r"].iter().find_map(|end| self.rest.strip_prefix(end));
+        self.rest = line_end.unwrap_or_default();
+        Ok(Row { number: self.read, cells })
+    }
+}
+
+impl<'a> Iterator for Rows<'a> {
+    type Item = Result<Row<'a>, UnclosedQuote>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        (!self.rest.is_empty()).then(|| self.row().inspect_err(|_| self.rest = ""))
+    }
+}
+
+/// The offset of the first quote that is not doubled.
+fn closing_quote(text: &str) -> Option<usize> {
+    let mut from = 0;
+    loop {
+        let quote = from + text[from..].find('"')?;
+        if !text[quote + 1..].starts_with('"') {
+            return Some(quote);
+        }
+        from = quote + 2;
+    }
+}
+
+fn unescape(inside: &str) -> Cow<'_, str> {
+    if inside.contains(['"', '\r']) {
+        Cow::Owned(inside.replace("\"\"", "\"").replace("\r\n", "\n").replace('\r', "\n"))
+    } else {
+        Cow::Borrowed(inside)
+    }
+}

@@ -1,0 +1,32 @@
+//! Tables of typed rows, as CSV, JSON and JSON lines.
+
+mod csv;
+mod json;
+mod write;
+
+pub use csv::{CsvError, read_csv};
+pub use json::{JsonRecords, Record, read_json};
+use whip_ir::Mismatch;
+pub use write::{csv_header, write_rows};
+
+use crate::text::NotUnicode;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum RowFormat {
+    Csv,
+    Json,
+    Jsonl,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RowError {
+    #[error(transparent)]
+    NotUnicode(#[from] NotUnicode),
+    #[error("line {line} is not valid JSON: {cause}")]
+    NotJson { line: usize, cause: String },
+    #[error("{place}: {mismatch}")]
+    Mismatch { place: json::Place, mismatch: Mismatch },
+    #[error(transparent)]
+    Csv(#[from] CsvError),
+}
