@@ -1,0 +1,159 @@
+use ecow::EcoString;
+
+use super::{Name, Seconds, Spanned};
+use crate::Span;
+
+#[derive(Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+    /// The levels of expression below this one.
+    pub height: usize,
+}
+
+#[derive(Debug)]
+pub enum ExprKind {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Duration(Seconds),
+    Text(Template),
+    Name(EcoString),
+    Array(Vec<Expr>),
+    Object {
+        class: Option<Name>,
+        fields: Fields,
+    },
+    Field(Box<Expr>, Name),
+    Index(Box<Expr>, Box<Expr>),
+    Unary(UnaryOp, Box<Expr>),
+    Binary(BinaryOp, Box<Expr>, Box<Expr>),
+    If {
+        condition: Box<Expr>,
+        then: Box<Expr>,
+        otherwise: Box<Expr>,
+    },
+    Call(Name, Vec<Expr>),
+    /// An argument that can only be a query. A bare name is one too unless it is a binding, which
+    /// the parser cannot know.
+    Query(Box<Query>),
+    Aggregate {
+        function: Name,
+        value: Box<Expr>,
+        query: Box<Query>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::Display)]
+pub enum UnaryOp {
+    #[strum(to_string = "not", serialize = "!")]
+    Not,
+    #[strum(to_string = "-")]
+    Negate,
+    #[strum(to_string = "exists")]
+    Exists,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::Display)]
+pub enum BinaryOp {
+    #[strum(to_string = "or", serialize = "||")]
+    Or,
+    #[strum(to_string = "and", serialize = "&&")]
+    And,
+    #[strum(to_string = "==")]
+    Equal,
+    #[strum(to_string = "!=")]
+    NotEqual,
+    #[strum(to_string = "<")]
+    Less,
+    #[strum(to_string = "<=")]
+    LessOrEqual,
+    #[strum(to_string = ">")]
+    Greater,
+    #[strum(to_string = ">=")]
+    GreaterOrEqual,
+    #[strum(to_string = "in")]
+    In,
+    #[strum(to_string = "not in")]
+    NotIn,
+    #[strum(to_string = "+")]
+    Add,
+    #[strum(to_string = "-")]
+    Subtract,
+    #[strum(to_string = "*")]
+    Multiply,
+    #[strum(to_string = "/")]
+    Divide,
+    #[strum(to_string = "%")]
+    Remainder,
+}
+
+#[derive(Debug)]
+pub struct Query {
+    pub source: QuerySource,
+    pub filter: Option<Expr>,
+}
+
+#[derive(Debug)]
+pub enum QuerySource {
+    Facts(Name),
+    Effects { kind: Option<Name> },
+}
+
+/// A string or text, with its escapes decoded and its indentation removed.
+#[derive(Debug)]
+pub struct Template {
+    pub parts: Vec<Part>,
+    pub content_type: Option<EcoString>,
+}
+
+#[derive(Debug)]
+pub enum Part {
+    Text(EcoString),
+    Hole(Expr),
+}
+
+impl Template {
+    /// The text, if there are no holes.
+    pub fn constant(&self) -> Option<&str> {
+        match self.parts.as_slice() {
+            [] => Some(""),
+            [Part::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Fields {
+    pub entries: Vec<Entry>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    pub name: Name,
+    /// Absent only after `from`, where a lone name copies that field.
+    pub value: Option<Expr>,
+}
+
+/// `{ .. }` or `from binding { .. }`.
+#[derive(Debug)]
+pub struct Projection {
+    pub from: Option<Name>,
+    pub fields: Fields,
+}
+
+pub type Type = Spanned<TypeKind>;
+
+#[derive(Debug)]
+pub enum TypeKind {
+    Named(EcoString),
+    Literal(EcoString),
+    AgentRef(Vec<Name>),
+    Optional(Box<Type>),
+    Array(Box<Type>),
+    Map(Box<Type>),
+    Union(Vec<Type>),
+}

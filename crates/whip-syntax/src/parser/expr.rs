@@ -1,0 +1,315 @@
+//! Expressions, and the `{ name value }` lists that hold them.
+
+use super::{K, Parsed, Parser, error, too_deep};
+use crate::ast::{
+    BinaryOp, Entry, Expr, ExprKind, Fields, Name, Part, Projection, Query, QuerySource, UnaryOp,
+};
+use crate::{ErrorKind, MAX_NESTING};
+
+/// What ends an expression outside brackets.
+#[derive(Clone, Copy)]
+pub(super) struct Context {
+    pub(super) ends_at_brace: bool,
+    pub(super) ends_at_line: bool,
+}
+
+impl Context {
+    const FREE: Self = Context { ends_at_brace: false, ends_at_line: false };
+    pub(super) const CONDITION: Self = Context { ends_at_brace: true, ends_at_line: false };
+    pub(super) const LINE: Self = Context { ends_at_brace: false, ends_at_line: true };
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Precedence {
+    Or,
+    And,
+    Not,
+    Comparison,
+    Sum,
+    Product,
+    Unary,
+}
+
+/// An operator's precedence, and the least that its right operand may have.
+fn precedence(operator: BinaryOp) -> (Precedence, Precedence) {
+    match operator {
+        BinaryOp::Or => (Precedence::Or, Precedence::And),
+        BinaryOp::And => (Precedence::And, Precedence::Not),
+        BinaryOp::Add | BinaryOp::Subtract => (Precedence::Sum, Precedence::Product),
+        BinaryOp::Multiply | BinaryOp::Divide | BinaryOp::Remainder => {
+            (Precedence::Product, Precedence::Unary)
+        }
+        _ => (Precedence::Comparison, Precedence::Sum),
+    }
+}
+
+fn height(kind: &ExprKind) -> usize {
+    fn above<'a>(children: impl IntoIterator<Item = &'a Expr>) -> usize {
+        children.into_iter().map(|child| child.height + 1).max().unwrap_or(0)
+    }
+    match kind {
+        ExprKind::Text(template) => above(template.parts.iter().filter_map(|part| match part {
+            Part::Hole(hole) => Some(hole),
+            Part::Text(_) => None,
+        })),
+        ExprKind::Array(elements) | ExprKind::Call(_, elements) => above(elements),
+        ExprKind::Object { fields, .. } => above(fields.entries.iter().flat_map(|e| &e.value)),
+        ExprKind::Field(operand, _) | ExprKind::Unary(_, operand) => above([&**operand]),
+        ExprKind::Index(left, right) | ExprKind::Binary(_, left, right) => above([&**left, right]),
+        ExprKind::If { condition, then, otherwise } => above([&**condition, then, otherwise]),
+        ExprKind::Query(query) => above(&query.filter),
+        ExprKind::Aggregate { value, query, .. } => above(query.filter.iter().chain([&**value])),
+        _ => 0,
+    }
+}
+
+impl Parser<'_> {
+    pub(super) fn expr(&mut self) -> Parsed<Expr> {
+        self.expr_in(Context::FREE)
+    }
+
+    pub(super) fn condition(&mut self) -> Parsed<Expr> {
+        self.expr_in(Context::CONDITION)
+    }
+
+    pub(super) fn expr_in(&mut self, context: Context) -> Parsed<Expr> {
+        let start = self.position;
+        if !self.eat("if") {
+            return self.binary(context, Precedence::Or);
+        }
+        let condition = self.operand(context, |parser| parser.expr_in(context))?;
+        self.expect("then")?;
+        let then = self.operand(context, |parser| parser.expr_in(context))?;
+        self.expect("else")?;
+        let otherwise = self.operand(context, |parser| parser.expr_in(context))?;
+        self.finish(start, ExprKind::If { condition, then, otherwise })
+    }
+
+    /// `name` or `name.field`, as an expression.
+    pub(super) fn path(&mut self) -> Parsed<Expr> {
+        let start = self.position;
+        let root = self.name()?;
+        let mut path = self.finish(start, ExprKind::Name(root.value))?;
+        while let Some(field) = self.introduced(".", Self::name)? {
+            path = self.finish(start, ExprKind::Field(Box::new(path), field))?;
+        }
+        Ok(path)
+    }
+
+    pub(super) fn finish(&mut self, start: usize, kind: ExprKind) -> Parsed<Expr> {
+        let height = height(&kind);
+        if self.nesting + height > MAX_NESTING {
+            return Err(too_deep(self.span_of(self.previous())));
+        }
+        self.mark(K::Expr, start);
+        Ok(Expr { kind, span: self.since(start), height })
+    }
+
+    /// Parses what follows an operator.
+    fn operand(
+        &mut self,
+        context: Context,
+        parse: impl FnOnce(&mut Self) -> Parsed<Expr>,
+    ) -> Parsed<Box<Expr>> {
+        if context.ends_at_line && !self.on_same_line() {
+            let help = "a line end finishes this expression; put it in parentheses to go on";
+            return Err(Box::new(self.expected("an expression").help(help)));
+        }
+        self.nested(parse).map(Box::new)
+    }
+
+    fn binary(&mut self, context: Context, least: Precedence) -> Parsed<Expr> {
+        let start = self.position;
+        let mut left = self.unary(context, least)?;
+        while let Some(operator) = self.operator(context, least) {
+            let right = self.operand(context, |p| p.binary(context, precedence(operator).1))?;
+            left = self.finish(start, ExprKind::Binary(operator, Box::new(left), right))?;
+        }
+        Ok(left)
+    }
+
+    fn operator(&mut self, context: Context, least: Precedence) -> Option<BinaryOp> {
+        let spelling = if self.at("not") && self.word(1) == "in" { "not in" } else { self.word(0) };
+        let operator = spelling.parse().ok().filter(|&operator| precedence(operator).0 >= least)?;
+        ((!context.ends_at_line || self.on_same_line()) && self.eat_phrase(spelling))
+            .then_some(operator)
+    }
+
+    fn unary(&mut self, context: Context, least: Precedence) -> Parsed<Expr> {
+        let start = self.position;
+        let (operator, binds) = match self.word(0) {
+            "not" if least <= Precedence::Not => (UnaryOp::Not, Precedence::Not),
+            "!" => (UnaryOp::Not, Precedence::Unary),
+            "-" => (UnaryOp::Negate, Precedence::Unary),
+            "exists" if !self.at_call() => (UnaryOp::Exists, Precedence::Unary),
+            _ => return self.postfix(context),
+        };
+        self.bump();
+        let operand = self.operand(context, |parser| parser.binary(context, binds))?;
+        self.finish(start, ExprKind::Unary(operator, operand))
+    }
+
+    fn postfix(&mut self, context: Context) -> Parsed<Expr> {
+        let start = self.position;
+        let mut expr = if self.at("(") { self.enclosed(")")? } else { self.primary(context)? };
+        loop {
+            let kind = if (self.on_same_line() || !context.ends_at_line) && self.eat(".") {
+                ExprKind::Field(Box::new(expr), self.name()?)
+            } else if self.at("[") && self.on_same_line() {
+                ExprKind::Index(Box::new(expr), Box::new(self.enclosed("]")?))
+            } else {
+                return Ok(expr);
+            };
+            expr = self.finish(start, kind)?;
+        }
+    }
+
+    fn enclosed(&mut self, close: &str) -> Parsed<Expr> {
+        let start = self.position;
+        self.bump();
+        let expr = self.nested(Self::expr)?;
+        self.expect(close)?;
+        self.mark(K::List, start);
+        Ok(expr)
+    }
+
+    fn at_call(&self) -> bool {
+        self.nth(1).kind == K::OpenParen && !self.nth(1).starts_line
+    }
+
+    fn primary(&mut self, context: Context) -> Parsed<Expr> {
+        let start = self.position;
+        let names_class = self.word(0).starts_with(char::is_uppercase) && self.word(1) == "{";
+        let kind = match self.kind() {
+            K::OpenBrace if !context.ends_at_brace => self.object(),
+            K::Word if names_class && !context.ends_at_brace => self.object(),
+            K::OpenBracket => {
+                self.nested(|parser| parser.separated(["[", "]"], Self::expr)).map(ExprKind::Array)
+            }
+            K::Word if self.at_call() && !matches!(self.word(0), "not" | "if") => {
+                self.nested(Self::call)
+            }
+            _ => self.leaf(),
+        };
+        self.finish(start, kind?)
+    }
+
+    fn leaf(&mut self) -> Parsed<ExprKind> {
+        Ok(match (self.kind(), self.word(0)) {
+            (K::Int, _) => ExprKind::Int(self.int()?),
+            (K::Float, _) => ExprKind::Float(self.float()?),
+            (K::Duration, _) => ExprKind::Duration(self.duration()?),
+            (K::Str | K::Text, _) => ExprKind::Text(self.template()?),
+            (K::Word, word @ ("if" | "not")) => {
+                let message = format!("`{word}` cannot follow this operator");
+                let help = format!("put it in parentheses: `({word} ..)`");
+                return Err(error(ErrorKind::Unexpected, self.here(), message, &help));
+            }
+            (K::Word, word) if !matches!(word, "and" | "or") => match self.bump().value {
+                name if name == "null" => ExprKind::Null,
+                name => name.parse().map_or(ExprKind::Name(name), ExprKind::Bool),
+            },
+            _ => return Err(self.expected("an expression")),
+        })
+    }
+
+    fn object(&mut self) -> Parsed<ExprKind> {
+        let class = (self.kind() == K::Word).then(|| self.bump());
+        Ok(ExprKind::Object { class, fields: self.nested(Self::fields)? })
+    }
+
+    fn call(&mut self) -> Parsed<ExprKind> {
+        let function = self.bump();
+        let takes_query = matches!(&*function, "count" | "exists" | "empty");
+        let mut aggregated = None;
+        let mut arguments = self.separated(["(", ")"], |parser| {
+            let start = parser.position;
+            if takes_query && parser.at_query() {
+                let query = parser.query()?;
+                return parser.finish(start, ExprKind::Query(query));
+            }
+            let argument = parser.expr()?;
+            if aggregated.is_none() && parser.eat("for") {
+                aggregated = Some(parser.query()?);
+            }
+            Ok(argument)
+        })?;
+        let Some(query) = aggregated else { return Ok(ExprKind::Call(function, arguments)) };
+        match arguments.pop().filter(|_| arguments.is_empty()) {
+            Some(value) => Ok(ExprKind::Aggregate { function, value: Box::new(value), query }),
+            None => {
+                let message = "an aggregate takes one expression and one query";
+                let help = format!("write `{function}(value for Class where ..)`");
+                Err(error(ErrorKind::Unexpected, function.span, message, &help))
+            }
+        }
+    }
+
+    fn at_query(&self) -> bool {
+        let word = |n: usize| self.text_of(self.token(self.position + n));
+        let after_name = (1..).step_by(2).find(|&n| word(n) != ".").map_or("", word);
+        (self.kind() == K::Word && after_name == "where")
+            || (self.at("effect") && matches!(word(1), "kind" | ")"))
+    }
+
+    fn query(&mut self) -> Parsed<Box<Query>> {
+        let source = if self.word(1) != "." && self.eat("effect") {
+            QuerySource::Effects { kind: self.introduced("kind", Self::dotted_name)? }
+        } else {
+            QuerySource::Facts(self.dotted_name()?)
+        };
+        Ok(Box::new(Query { source, filter: self.introduced("where", Self::expr)? }))
+    }
+
+    pub(super) fn fields(&mut self) -> Parsed<Fields> {
+        self.entries(false)
+    }
+
+    pub(super) fn optional_fields(&mut self) -> Parsed<Option<Fields>> {
+        self.at("{").then(|| self.fields()).transpose()
+    }
+
+    pub(super) fn projection(&mut self) -> Parsed<Projection> {
+        let from = self.introduced("from", Self::name)?;
+        let fields = match &from {
+            Some(source) if !self.at("{") => Fields { entries: Vec::new(), span: source.span },
+            _ => self.entries(from.is_some())?,
+        };
+        Ok(Projection { from, fields })
+    }
+
+    fn entries(&mut self, copies: bool) -> Parsed<Fields> {
+        let start = self.position;
+        let entries = self.braced(|parser| {
+            let start = parser.position;
+            let name = parser.entry_name(copies)?;
+            let value =
+                if copies && parser.at_end_of_entry() { None } else { Some(parser.expr()?) };
+            parser.mark(K::Entry, start);
+            Ok(Entry { name, value })
+        })?;
+        Ok(Fields { entries, span: self.since(start) })
+    }
+
+    fn entry_name(&mut self, copies: bool) -> Parsed<Name> {
+        let name = match self.kind() {
+            K::Word => self.bump(),
+            K::Str => self.string()?,
+            _ => {
+                let help = "each field is a name and then its value";
+                return Err(Box::new(self.expected("a field name").help(help)));
+            }
+        };
+        self.refuse_colon(&name, "value")?;
+        if !copies && matches!(self.word(0), "," | "}") {
+            let message = format!("`{name}` has no value, or is a value without a name");
+            let help = "write `name value`; a lone name copies a field only after `from`";
+            return Err(error(ErrorKind::Unexpected, name.span, message, help));
+        }
+        Ok(name)
+    }
+
+    pub(super) fn at_end_of_entry(&self) -> bool {
+        !self.on_same_line() || matches!(self.word(0), "," | "}")
+    }
+}
