@@ -15,6 +15,8 @@ pub use temporal::{Duration, Spelled, Time};
 use crate::limits::{MIB, VALUE_BYTES, VALUE_NESTING};
 use crate::{SignedDuration, Text, Timestamp};
 
+const STORED_NESTING: usize = VALUE_NESTING + 8;
+
 /// Reads and writes as plain JSON through `serde_json`, and displays as canonical JSON.
 ///
 /// JSON has no times or durations, so those read as strings until [`crate::Schema::conform`]
@@ -166,21 +168,24 @@ impl Value {
 
     /// Stops at the first excess, so its cost is bounded however much structure is shared.
     pub fn check_limits(&self) -> Result<(), TooBig> {
-        self.measure(&mut 0, 0)
+        self.measure(&mut { VALUE_BYTES }, VALUE_NESTING)
     }
 
-    fn measure(&self, bytes: &mut usize, depth: usize) -> Result<(), TooBig> {
-        *bytes += 1 + self.as_str().map_or(0, str::len);
-        if *bytes > VALUE_BYTES {
-            return Err(TooBig::Size);
+    /// Looser limits, for what holds a few values: an effect's input, or the bindings of a flow.
+    pub fn check_storable(&self) -> Result<(), TooBig> {
+        self.measure(&mut (4 * VALUE_BYTES), STORED_NESTING)
+    }
+
+    fn measure(&self, room: &mut usize, levels: usize) -> Result<(), TooBig> {
+        *room = room.checked_sub(1 + self.as_str().map_or(0, str::len)).ok_or(TooBig::Size)?;
+        if !matches!(self, Self::Array(_) | Self::Object(_)) {
+            return Ok(());
         }
-        if matches!(self, Self::Array(_) | Self::Object(_)) && depth == VALUE_NESTING {
-            return Err(TooBig::Nesting);
-        }
-        self.items().iter().try_for_each(|item| item.measure(bytes, depth + 1))?;
+        let levels = levels.checked_sub(1).ok_or(TooBig::Nesting)?;
+        self.items().iter().try_for_each(|item| item.measure(room, levels))?;
         self.members().iter().try_for_each(|(name, value)| {
-            *bytes += name.len();
-            value.measure(bytes, depth + 1)
+            *room = room.saturating_sub(name.len());
+            value.measure(room, levels)
         })
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Duration, Object, Time, TooBig, Value};
+use super::{Duration, Object, STORED_NESTING, Time, TooBig, Value};
 use crate::Text;
 use crate::limits::VALUE_NESTING;
 
@@ -54,9 +54,8 @@ impl Serialize for Object {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        // An effect's input and a derived fact each wrap a value that is itself within the limit.
-        let wrapping = if input.is_human_readable() { 0 } else { 8 };
-        Reader { levels: VALUE_NESTING + wrapping }.deserialize(input)
+        let levels = if input.is_human_readable() { VALUE_NESTING } else { STORED_NESTING };
+        Reader { levels }.deserialize(input)
     }
 }
 

@@ -1,0 +1,56 @@
+use serde::{Deserialize, Serialize};
+use whip_ir::Usage;
+
+/// The most that an instance and its descendants may use, over their whole life.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Budget {
+    pub calls: Option<u64>,
+    pub tokens: Option<u64>,
+    /// In millionths of a dollar.
+    pub spend: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Shortfall {
+    #[error(
+        "the budget of {0} model calls is used up; raise it with `whip budget ID --max-calls N`"
+    )]
+    Calls(u64),
+    #[error("the budget of {0} tokens is used up; raise it with `whip budget ID --max-tokens N`")]
+    Tokens(u64),
+    #[error(
+        "the budget of ${} is used up; raise it with `whip budget ID --max-spend USD`",
+        *.0 as f64 / 1e6
+    )]
+    Spend(u64),
+    #[error(
+        "the model has no price, so --max-spend cannot hold; add it to `prices` in a \
+         --provider-config file"
+    )]
+    Unpriced,
+}
+
+impl Budget {
+    /// Whether one more call may start, given what is used or held by calls in flight.
+    pub fn allows(&self, committed: Usage, call: Usage) -> Result<(), Shortfall> {
+        let check = |limit: Option<u64>, used: u64, shortfall: fn(u64) -> Shortfall| {
+            limit.filter(|limit| used >= *limit).map_or(Ok(()), |limit| Err(shortfall(limit)))
+        };
+        check(self.calls, committed.calls, Shortfall::Calls)?;
+        check(self.tokens, committed.tokens(), Shortfall::Tokens)?;
+        check(self.spend, committed.cost, Shortfall::Spend)?;
+        if self.spend.is_some() && call.unpriced_calls > 0 {
+            return Err(Shortfall::Unpriced);
+        }
+        Ok(())
+    }
+
+    /// This budget, with each limit that `changes` gives replaced.
+    pub fn with(self, changes: Self) -> Self {
+        Self {
+            calls: changes.calls.or(self.calls),
+            tokens: changes.tokens.or(self.tokens),
+            spend: changes.spend.or(self.spend),
+        }
+    }
+}

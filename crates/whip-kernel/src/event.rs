@@ -1,0 +1,289 @@
+//! What the journal holds. Events record outcomes, never recipes, and name rules, blocks and
+//! statements by name.
+//!
+//! The encoding is positional: add variants at the end, and change nothing else without a migration.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use whip_ir::{
+    Blockage, Digest, EffectId, InstanceId, Outcome, RunRecord, Span, Start, Text, Timestamp,
+    Usage, Value, Verdict,
+};
+
+use crate::Budget;
+
+/// One incarnation of a fact. Ids rise with age.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
+pub struct FactId(pub u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FiringId(pub u64);
+
+/// The facts that a rule's clauses matched, left to right.
+pub type Tuple = SmallVec<[FactId; 2]>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    #[serde(with = "jiff::fmt::serde::timestamp::nanosecond::required")]
+    pub at: Timestamp,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Event {
+    Started(Box<Birth>),
+    Seeded {
+        table: Text,
+        rows: Vec<Value>,
+    },
+    Committed(Box<Commit>),
+    Ended(Box<Terminal>),
+    Transitioned {
+        status: InstanceStatus,
+        reason: Option<Text>,
+        cause: Option<EffectId>,
+    },
+    Diagnosed {
+        about: Box<About>,
+        message: Text,
+        span: Span,
+    },
+    Asserted {
+        id: Text,
+        finding: Finding,
+    },
+    /// A signal or a message.
+    Received {
+        name: Text,
+        value: Value,
+    },
+    /// Every tick of a clock source up to this instant has been dealt with.
+    Ticked {
+        source: Text,
+    },
+    /// `again` keeps the incarnation that the issue last had.
+    IssueReady {
+        id: Text,
+        item: Value,
+        since: u64,
+        again: bool,
+    },
+    IssueGone {
+        id: Text,
+        closed: bool,
+    },
+    Blocked {
+        effect: EffectId,
+        blockage: Blockage,
+    },
+    RunStarted {
+        effect: EffectId,
+        start: Start,
+    },
+    Asked {
+        effect: EffectId,
+    },
+    /// With `used`, the model call in flight has ended. With `reserved`, another begins.
+    Progressed {
+        effect: EffectId,
+        steps: Vec<Value>,
+        used: Option<Usage>,
+        reserved: Option<Usage>,
+    },
+    Noted {
+        effect: EffectId,
+        name: Text,
+        payload: Value,
+    },
+    CancelRequested {
+        effect: EffectId,
+        reason: Text,
+    },
+    /// The run is over without a result, and the effect waits again.
+    Requeued {
+        effect: EffectId,
+        used: Usage,
+        crashed: bool,
+    },
+    Settled(Box<Settlement>),
+    Retried {
+        effect: EffectId,
+    },
+    ChildStarted {
+        effect: EffectId,
+        child: InstanceId,
+        call: Option<Text>,
+    },
+    Reached {
+        effect: EffectId,
+        milestone: Text,
+        value: Value,
+    },
+    /// `result` is for a tool's child; that of an `invoke` settles its effect.
+    ChildEnded {
+        child: InstanceId,
+        used: Usage,
+        result: Option<Outcome>,
+    },
+    BudgetSet(Budget),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Birth {
+    pub version: Digest,
+    pub workflow: Text,
+    pub input: Value,
+    pub parent: Option<Parent>,
+    /// No model is ever called for this instance.
+    pub fixture: bool,
+    pub budget: Budget,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Parent {
+    pub root: InstanceId,
+    pub instance: InstanceId,
+    pub effect: EffectId,
+}
+
+/// Which block of which firing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Step {
+    /// The top block of a new firing.
+    Admit {
+        rule: Text,
+        facts: Tuple,
+    },
+    Continue {
+        firing: FiringId,
+        block: Text,
+    },
+}
+
+/// What one block did. Its cancellations and its terminal follow as events of their own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Commit {
+    pub step: Step,
+    /// The bindings that later blocks may need, beyond those that the step implies.
+    pub bound: Vec<(Text, Value)>,
+    pub consumed: Vec<FactId>,
+    pub recorded: Vec<(Text, Value)>,
+    pub requested: Vec<Requested>,
+    pub awaited: Vec<Text>,
+    pub milestones: Vec<(Text, Value)>,
+    pub region: Option<RegionChange>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Requested {
+    pub request: Text,
+    pub target: Option<Text>,
+    pub input: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum RegionChange {
+    Entered,
+    /// With the value of the fact that says so.
+    Lapsed(Value),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Terminal {
+    pub rule: Text,
+    pub verdict: Verdict,
+    pub name: Text,
+    pub payload: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settlement {
+    pub effect: EffectId,
+    pub outcome: Outcome,
+    /// The rows that become facts.
+    pub rows: Vec<Value>,
+    /// The keys of imported rows, which no later import admits again.
+    pub row_keys: Vec<[u8; 16]>,
+    pub used: Usage,
+    pub thread: Value,
+    pub record: RunRecord,
+}
+
+/// The subject of a diagnostic, which is recorded once for it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum About {
+    Guard {
+        rule: Text,
+        facts: Tuple,
+    },
+    /// A block that failed to evaluate. It counts as committed, with nothing in it.
+    Body(Step),
+    UnhandledFailure(EffectId),
+    NeedlessCancel(EffectId),
+    /// A source, or one unit of it, that could not be read.
+    Source(Text),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Finding {
+    Passed,
+    Failed,
+    Error(Text),
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum InstanceStatus {
+    Running,
+    Paused,
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+impl InstanceStatus {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Running | Self::Paused)
+    }
+}
+
+impl Commit {
+    pub(crate) fn empty(step: Step) -> Self {
+        Self {
+            step,
+            bound: Vec::new(),
+            consumed: Vec::new(),
+            recorded: Vec::new(),
+            requested: Vec::new(),
+            awaited: Vec::new(),
+            milestones: Vec::new(),
+            region: None,
+        }
+    }
+
+    /// Whether any later block can see what this one bound.
+    pub(crate) fn leads_on(&self) -> bool {
+        !self.requested.is_empty() || !self.awaited.is_empty() || self.region.is_some()
+    }
+}
+
+impl Settlement {
+    pub(crate) fn new(effect: EffectId, outcome: Outcome, used: Usage) -> Self {
+        let (rows, row_keys, record) = Default::default();
+        Self { effect, outcome, rows, row_keys, used, thread: Value::Null, record }
+    }
+}

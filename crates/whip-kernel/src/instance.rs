@@ -1,0 +1,173 @@
+//! An instance that can decide: its state, the caches over it, and the events not yet stored.
+
+mod assertion;
+mod control;
+mod execute;
+mod input;
+mod pass;
+mod runs;
+mod step;
+mod worklist;
+
+use std::mem;
+use std::sync::Arc;
+
+pub use assertion::AssertionResult;
+pub use control::Refusal;
+pub use input::Reply;
+use whip_ir::{EffectId, EffectKind, IndexSet, InstanceId, RunId, Text, Timestamp, Value};
+use worklist::Worklist;
+
+use crate::matcher::Matcher;
+use crate::{Birth, Change, Entry, EvalError, Event, FoldError, Retention, State, Status, Version};
+
+/// What the instance's surroundings must do, once its events are durable or with them.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    /// The run should stop and say so. A result that comes first stands.
+    Interrupt(RunId),
+    /// The run is over, whatever its provider is still doing.
+    RunOver(RunId),
+    /// This child's effect has settled without it.
+    Orphaned(InstanceId),
+    Asked(EffectId),
+    QuestionClosed(EffectId),
+    Milestone(Text, Value),
+    Ended,
+}
+
+/// What happened since it was last taken.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Activity {
+    pub committed_rules: u64,
+    pub facts_created: u64,
+    pub facts_consumed: u64,
+    pub effects_created: u64,
+    /// Runs started, and effects that a pass settled with no run.
+    pub ran_effects: u64,
+    /// The sequence numbers of the events that settled effects.
+    pub terminal_events: Vec<u64>,
+}
+
+#[derive(Debug)]
+pub struct Instance {
+    state: State,
+    matcher: Matcher,
+    worklist: Worklist,
+    /// The time of whatever is handled next.
+    now: Timestamp,
+    entries: Vec<Entry>,
+    notices: Vec<Notice>,
+    activity: Activity,
+    /// The rules that committed shortly before the limit on commits.
+    looping: IndexSet<Text>,
+    /// Set if one of our own events did not apply. Nothing may be stored after that.
+    fault: Option<FoldError>,
+    changes: Vec<Change>,
+}
+
+impl Instance {
+    /// Starts an instance whose input already conforms. It records its tables and fires no rule.
+    pub fn start(
+        id: InstanceId,
+        birth: Birth,
+        version: Arc<Version>,
+        now: Timestamp,
+    ) -> Result<Self, EvalError> {
+        let mut instance =
+            Self::resume(State::new(id, &birth, version.clone(), Retention::Live), now);
+        instance.emit(Event::Started(Box::new(birth)));
+        for (name, table) in &version.workflow().tables {
+            let scope = instance.matcher.scope(&instance.state);
+            let rows =
+                table.rows.iter().map(|(row, _)| scope.value(row)).collect::<Result<_, _>>()?;
+            instance.emit(Event::Seeded { table: name.clone(), rows });
+        }
+        instance.activity = Activity::default();
+        Ok(instance)
+    }
+
+    /// Takes up a folded state. Rebuilding the caches fires nothing.
+    pub fn resume(state: State, now: Timestamp) -> Self {
+        Self {
+            matcher: Matcher::new(&state),
+            worklist: Worklist::new(&state),
+            state,
+            now,
+            entries: Vec::new(),
+            notices: Vec::new(),
+            activity: Activity::default(),
+            looping: IndexSet::new(),
+            fault: None,
+            changes: Vec::new(),
+        }
+    }
+
+    /// Drops what only [`Retention::Everything`] keeps.
+    pub fn forget(&mut self) {
+        self.state.forget();
+        self.matcher = Matcher::new(&self.state);
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn set_time(&mut self, now: Timestamp) {
+        self.now = now;
+    }
+
+    /// The events to store, in order and all together.
+    pub fn take_entries(&mut self) -> Result<Vec<Entry>, FoldError> {
+        self.fault.clone().map_or_else(|| Ok(mem::take(&mut self.entries)), Err)
+    }
+
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        mem::take(&mut self.notices)
+    }
+
+    pub fn take_activity(&mut self) -> Activity {
+        mem::take(&mut self.activity)
+    }
+
+    /// The only way that the state changes. Returns the event's sequence number.
+    fn emit(&mut self, event: Event) -> u64 {
+        let (entry, sequence) = (Entry { at: self.now, event }, self.state.sequence + 1);
+        let mut changes = mem::take(&mut self.changes);
+        if let Err(fault) = self.state.apply(&entry, &mut changes) {
+            self.fault.get_or_insert(fault);
+        }
+        for change in changes.drain(..) {
+            self.matcher.follow(&self.state, &change);
+            match change {
+                Change::FactAdded { derived_at: None, .. } => self.activity.facts_created += 1,
+                Change::FactRemoved(..) => self.activity.facts_consumed += 1,
+                Change::Moved { effect, from } => self.moved(effect, from, sequence),
+                Change::FactAdded { .. } | Change::Touched(_) => {}
+            }
+        }
+        self.changes = changes;
+        self.entries.push(entry);
+        sequence
+    }
+
+    fn moved(&mut self, id: EffectId, from: Option<Status>, sequence: u64) {
+        let Some(effect) = self.state.effects.get(&id) else { return };
+        self.worklist.follow(id, effect);
+        self.activity.effects_created += u64::from(from.is_none());
+        if from == Some(Status::Running) {
+            let run = RunId { instance: self.state.id, effect: id, attempt: effect.attempts };
+            let is_question = effect.kind == EffectKind::Ask;
+            self.notices.push(if is_question {
+                Notice::QuestionClosed(id)
+            } else {
+                Notice::RunOver(run)
+            });
+        }
+        if effect.outcome().is_some() {
+            self.activity.terminal_events.push(sequence);
+            let live = effect.children.iter().filter(|c| self.state.children.contains_key(&c.id));
+            self.notices.extend(live.map(|child| Notice::Orphaned(child.id)));
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Runs one block against the state just before it, and changes nothing.
+
+use whip_ir::{
+    Action, Arm, BlockId, Expr, HandleId, Pattern, RequestId, Rule, Slot, Span, Statement, Text,
+    Value,
+};
+
+use crate::eval::Scope;
+use crate::{
+    Commit, EvalError, Firing, FiringId, RegionChange, Requested, Step, Terminal, payload,
+};
+
+pub(super) struct Executed {
+    pub commit: Commit,
+    pub cancelled: Vec<Cancel>,
+    pub terminal: Option<Terminal>,
+}
+
+pub(super) struct Cancel {
+    pub handle: HandleId,
+    /// The `cancel` statement. A lapse has none.
+    pub by: Option<Span>,
+}
+
+pub(super) struct Abandoned {
+    pub error: EvalError,
+    pub span: Span,
+}
+
+pub(super) fn execute(
+    scope: Scope<'_>,
+    id: FiringId,
+    firing: &mut Firing,
+    block: BlockId,
+    step: Step,
+) -> Result<Executed, Abandoned> {
+    let (name, rule) = scope.state.rule_of(firing);
+    payload::bind_trigger(scope.state, firing, block);
+    let done = Executed { commit: Commit::empty(step), cancelled: Vec::new(), terminal: None };
+    let mut run = Execution { scope, id, firing, name, rule, done, span: rule.block(block).span };
+    let is_lapse = rule.region.as_ref().is_some_and(|region| region.lapse == block);
+    let result = if is_lapse { run.lapse() } else { run.statements(&rule.block(block).body) };
+    result.map_err(|error| Abandoned { error, span: run.span })?;
+    if !run.done.commit.leads_on() {
+        run.done.commit.bound.clear();
+    }
+    Ok(run.done)
+}
+
+struct Execution<'a> {
+    scope: Scope<'a>,
+    id: FiringId,
+    firing: &'a mut Firing,
+    name: &'a Text,
+    rule: &'a Rule,
+    done: Executed,
+    /// Of the statement being run.
+    span: Span,
+}
+
+impl<'a> Execution<'a> {
+    fn statements(&mut self, statements: &'a [Statement]) -> Result<(), EvalError> {
+        statements.iter().try_for_each(|statement| {
+            self.span = statement.span;
+            self.action(&statement.action)
+        })
+    }
+
+    fn action(&mut self, action: &'a Action) -> Result<(), EvalError> {
+        match action {
+            Action::Record(name, expr) => {
+                let fact = (name.clone(), self.stored(expr)?);
+                self.done.commit.recorded.push(fact);
+            }
+            Action::RecordEach(name, expr) => {
+                let all = self.stored(expr)?;
+                let facts = all.items().iter().map(|item| (name.clone(), item.clone()));
+                self.done.commit.recorded.extend(facts);
+            }
+            Action::Done(expr) => {
+                let fact = self.value(expr)?.as_int().and_then(|id| id.try_into().ok());
+                let is_live = |id: &_| self.scope.state.facts.get(*id).is_some();
+                self.done.commit.consumed.extend(fact.map(crate::FactId).filter(is_live));
+            }
+            Action::Bind(slot, expr) => self.bind(*slot, self.stored(expr)?),
+            Action::Request(request) => self.request(*request)?,
+            Action::Await(block) => {
+                self.done.commit.awaited.push(self.rule.blocks.keys()[block.0].clone());
+            }
+            Action::Cancel(handle) => {
+                self.done.cancelled.push(Cancel { handle: *handle, by: Some(self.span) });
+            }
+            Action::Milestone(name, expr) => {
+                let milestone = (name.clone(), self.stored(expr)?);
+                self.done.commit.milestones.push(milestone);
+            }
+            Action::End(verdict, name, expr) if self.done.terminal.is_none() => {
+                let (rule, name, payload) = (self.name.clone(), name.clone(), self.stored(expr)?);
+                self.done.terminal = Some(Terminal { rule, verdict: *verdict, name, payload });
+            }
+            Action::End(..) => {}
+            Action::Case(subject, arms) => self.case(&self.stored(subject)?, arms)?,
+            Action::Region(body) => self.region(body)?,
+        }
+        Ok(())
+    }
+
+    fn request(&mut self, id: RequestId) -> Result<(), EvalError> {
+        let request = self.rule.request(id);
+        let target = request.target.as_ref().map(|target| self.value(target)).transpose()?;
+        let requested = Requested {
+            request: self.rule.requests.keys()[id.0].clone(),
+            target: target.map(|target| target.to_text()),
+            input: self.stored(&request.input)?,
+        };
+        self.done.commit.requested.push(requested);
+        Ok(())
+    }
+
+    fn case(&mut self, subject: &Value, arms: &'a [Arm]) -> Result<(), EvalError> {
+        for arm in arms.iter().filter(|arm| fits(&arm.pattern, subject)) {
+            self.span = arm.span;
+            arm.binding.iter().for_each(|slot| self.firing.slots[slot.0] = subject.clone());
+            if arm.guard.as_ref().map_or(Ok(true), |guard| self.scope().test(guard))? {
+                arm.binding.iter().for_each(|slot| self.bind(*slot, subject.clone()));
+                return self.statements(&arm.body);
+            }
+        }
+        Ok(())
+    }
+
+    fn region(&mut self, body: &'a [Statement]) -> Result<(), EvalError> {
+        let Some(region) = &self.rule.region else { return Ok(()) };
+        if self.scope().test(&region.condition.expr)? == region.until {
+            return self.lapse();
+        }
+        self.done.commit.region = Some(RegionChange::Entered);
+        self.statements(body)
+    }
+
+    fn lapse(&mut self) -> Result<(), EvalError> {
+        let Some(region) = &self.rule.region else { return Ok(()) };
+        let (fact, view) = payload::lapse(self.scope.state, self.firing);
+        fact.check_storable()?;
+        self.done.commit.region = Some(RegionChange::Lapsed(fact));
+        let steps = self.firing.region_handles(self.rule);
+        self.done.cancelled.extend(steps.map(|handle| Cancel { handle, by: None }));
+        region.view.iter().for_each(|slot| self.bind(*slot, view.clone()));
+        self.statements(&self.rule.block(region.lapse).body)
+    }
+
+    fn bind(&mut self, slot: Slot, value: Value) {
+        self.done.commit.bound.push((self.rule.slots[slot.0].clone(), value.clone()));
+        self.firing.slots[slot.0] = value;
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        self.scope.within(self.id, self.firing)
+    }
+
+    fn value(&self, expr: &Expr) -> Result<Value, EvalError> {
+        self.scope().value(expr)
+    }
+
+    /// A value that may go into the journal, and so must be one that can be read back.
+    fn stored(&self, expr: &Expr) -> Result<Value, EvalError> {
+        let value = self.value(expr)?;
+        if !matches!(expr, Expr::Conform(..)) {
+            value.check_storable()?;
+        }
+        Ok(value)
+    }
+}
+
+fn fits(pattern: &Pattern, subject: &Value) -> bool {
+    match pattern {
+        Pattern::Any => true,
+        Pattern::Present => !subject.is_null(),
+        Pattern::Equal(value) => value == subject,
+        Pattern::Variant(name) => {
+            subject.as_text().or_else(|| subject.get("variant").as_text()) == Some(name)
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! A worker pass: timers and deadlines, then the effects that can start.
+
+use whip_ir::{
+    Blockage, Category, EffectId, EffectKind, Expr, Failure, Job, Outcome, Pool, Recovery, RunId,
+    Start, Timestamp, Usage, Value, object, text,
+};
+
+use super::{Instance, Notice};
+use crate::{Event, InstanceStatus, Stage};
+
+impl Instance {
+    /// The next instant at which a pass has something to do by itself.
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        let alarm = self.worklist.next_alarm().map(|(at, _)| at);
+        alarm.into_iter().chain(self.next_tick()).min().filter(|_| self.is_running())
+    }
+
+    /// Fires the timers, deadlines and clock sources that are due.
+    pub fn pass_time(&mut self) {
+        while self.is_running()
+            && let Some((_, id)) = self.worklist.next_alarm().filter(|(at, _)| *at <= self.now)
+            && let Some(effect) = self.state.effects.get(&id)
+        {
+            let limit = effect.deadline.map_or(self.now, |deadline| deadline.min(self.now));
+            if effect.due().is_some_and(|due| due <= limit) {
+                self.start_run(id, Start::new("timer", Recovery::Repeat, Pool::None));
+                self.settle(id, Outcome::Completed(object! { "fired": true }));
+            } else if effect.deadline.is_some_and(|deadline| deadline <= self.now) {
+                self.activity.ran_effects += 1;
+                self.settle(id, Outcome::TimedOut("deadline exceeded".into()));
+            } else {
+                self.worklist.set_alarm(id, effect, None);
+                self.offer(id);
+            }
+        }
+        self.tick();
+    }
+
+    /// The next effect that nothing in this instance holds back. The caller must start, block or
+    /// postpone it, or else offer it again later. Turns that had to queue for their
+    /// agent belong to a later pass, which `from_queues` asks for.
+    pub fn next_job(&mut self, from_queues: bool) -> Option<Job> {
+        while self.is_running() {
+            let queued = from_queues.then(|| self.next_in_line()).flatten();
+            let id = queued.or_else(|| self.worklist.offered.pop_first())?;
+            let Some(effect) = self.state.effects.get(&id).filter(|e| e.is_waiting()) else {
+                continue;
+            };
+            if effect.kind == EffectKind::Ask {
+                self.start_run(id, Start::new("inbox", Recovery::Repeat, Pool::None));
+                self.emit(Event::Asked { effect: id });
+                self.notices.push(Notice::Asked(id));
+            } else if self.take_seat(id) {
+                return self.job(id);
+            }
+        }
+        None
+    }
+
+    /// Records the start of a run. The job may be performed once that is durable.
+    pub fn begin(&mut self, mut job: Job, start: Start) -> Option<Job> {
+        let id = job.run.effect;
+        self.start_run(id, start);
+        if let Some(query) = job.site.request().export.map(Expr::Query) {
+            let firing = self.state.effects.get(&id)?.firing;
+            let scope =
+                self.matcher.scope(&self.state).within(firing, self.state.firings.get(&firing)?);
+            match scope.value(&query) {
+                Ok(rows) => job.rows = rows,
+                Err(error) => {
+                    let failure =
+                        Failure::new(format_args!("the filter failed to evaluate: {error}"));
+                    self.settle(id, failure.into());
+                    return None;
+                }
+            }
+        }
+        Some(job)
+    }
+
+    pub fn block(&mut self, id: EffectId, blockage: Blockage) {
+        let Some(effect) = self.state.effects.get(&id).filter(|e| e.is_waiting()) else { return };
+        if matches!(&effect.stage, Stage::Blocked(known) if *known == blockage) {
+            self.worklist.follow(id, effect);
+        } else {
+            self.emit(Event::Blocked { effect: id, blockage });
+        }
+    }
+
+    /// Leaves an effect waiting until an instant.
+    pub fn postpone(&mut self, id: EffectId, until: Timestamp) {
+        let Some(effect) = self.state.effects.get(&id) else { return };
+        self.worklist.follow(id, effect);
+        self.worklist.offered.remove(&id);
+        self.worklist.set_alarm(id, effect, Some(until));
+    }
+
+    /// Has the next pass consider a waiting effect again.
+    pub fn offer(&mut self, id: EffectId) {
+        self.worklist.offered.insert(id);
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.state.status == InstanceStatus::Running && self.fault.is_none()
+    }
+
+    fn start_run(&mut self, effect: EffectId, start: Start) {
+        self.activity.ran_effects += 1;
+        self.emit(Event::RunStarted { effect, start });
+    }
+
+    fn capacity(&self, id: EffectId) -> Option<usize> {
+        let effect = self.state.effects.get(&id)?;
+        let agent = self.state.versions[effect.epoch].workflow().agents.get(effect.agent()?)?;
+        agent.capacity.try_into().ok()
+    }
+
+    /// The oldest turn in the queue of an agent that has room.
+    fn next_in_line(&mut self) -> Option<EffectId> {
+        let (agent, id) = self.worklist.agents.iter().find_map(|(agent, seats)| {
+            let id = *seats.queue.first()?;
+            self.capacity(id)
+                .is_none_or(|room| seats.taken.len() < room)
+                .then(|| (agent.clone(), id))
+        })?;
+        self.worklist.agents.get_mut(&agent)?.queue.remove(&id);
+        Some(id)
+    }
+
+    /// Puts a turn in its agent's queue, and returns false, if the agent is at capacity.
+    fn take_seat(&mut self, id: EffectId) -> bool {
+        let agent = self.state.effects.get(&id).and_then(|effect| effect.agent()).cloned();
+        let (Some(agent), Some(capacity)) = (agent, self.capacity(id)) else { return true };
+        let seats = self.worklist.agents.entry(agent.clone()).or_default();
+        if seats.taken.len() < capacity || seats.taken.contains(&id) {
+            seats.taken.insert(id);
+            return true;
+        }
+        seats.queue.insert(id);
+        let detail = text!("agent `{agent}` is at its capacity of {capacity}");
+        self.block(id, Blockage { category: Category::Capacity, detail });
+        false
+    }
+
+    fn job(&self, id: EffectId) -> Option<Job> {
+        let (state, effect) = (&self.state, self.state.effects.get(&id)?);
+        Some(Job {
+            run: RunId { instance: state.id, effect: id, attempt: effect.attempts + 1 },
+            root: state.root(),
+            site: state.site_of(effect),
+            target: effect.target.clone(),
+            input: effect.input.clone(),
+            requested_at: effect.requested_at,
+            deadline: effect.deadline,
+            fixture: state.fixture,
+            rows: Value::Null,
+            saved: effect.saved.clone(),
+            thread: effect.agent().and_then(|agent| state.threads.get(agent)).into(),
+        })
+    }
+
+    /// What a model call in flight is charged if nobody reports on it: all that it could have used.
+    pub(super) fn in_flight(&self, id: EffectId) -> Option<Usage> {
+        self.state.effects.get(&id)?.run()?.reserved
+    }
+}

@@ -1,0 +1,260 @@
+//! Runs in progress, and how they end.
+
+use foldhash::HashSet;
+use whip_ir::{
+    Blockage, Digest, EffectId, EffectKind, ErrorClass, Extra, Failure, InstanceId, Mismatch,
+    Outcome, Performer, Recovery, Report, RunId, SignedDuration, Text, Usage, Value, Verdict,
+    object, text,
+};
+
+use super::{Instance, Notice};
+use crate::state::later;
+use crate::{Effect, Event, InstanceStatus, Settlement};
+
+/// How long a run that did nothing waits before the next, so that losing a race cannot spin.
+const REQUEUE_PAUSE: SignedDuration = SignedDuration::from_millis(100);
+
+impl Instance {
+    /// The effect, if this is its live run. Anything from another run is stale.
+    pub fn live(&self, run: RunId) -> Option<&Effect> {
+        let effect = self.state.effects.get(&run.effect)?;
+        (effect.run().is_some() && effect.attempts == run.attempt).then_some(effect)
+    }
+
+    pub fn finish(&mut self, run: RunId, report: Report) {
+        let Some(effect) = self.live(run) else { return };
+        let Report { outcome, rows, used, thread, record } = report;
+        let Some(outcome) = outcome else { return self.requeue(run.effect, used) };
+        let unreported = self.in_flight(run.effect).map(|_| Usage::ONE_CALL);
+        let used = used.or(unreported).unwrap_or_default();
+        let mut settlement =
+            Settlement { thread, record, ..Settlement::new(run.effect, outcome, used) };
+        if let Outcome::Completed(payload) = &settlement.outcome {
+            match self.accept(effect, payload.clone(), rows, &mut settlement) {
+                Ok(payload) => settlement.outcome = Outcome::Completed(payload),
+                Err(mismatch) => {
+                    let failure = Failure::new(format_args!("the result was refused: {mismatch}"));
+                    let outcome = failure.class(ErrorClass::InvalidOutput).into();
+                    settlement = Settlement::new(run.effect, outcome, used);
+                }
+            }
+        }
+        self.emit(Event::Settled(Box::new(settlement)));
+    }
+
+    /// The run was stopped before it had a result.
+    pub fn interrupted(&mut self, run: RunId) {
+        if self.live(run).is_some() {
+            self.settle(run.effect, Outcome::Cancelled("cancelled while running".into()));
+        }
+    }
+
+    /// Saves steps and, with `next`, holds one more model call against the budget.
+    pub fn progress(
+        &mut self,
+        run: RunId,
+        steps: Vec<Value>,
+        used: Option<Usage>,
+        next: Option<Usage>,
+    ) {
+        let unreported = self.in_flight(run.effect).and(next).map(|_| Usage::ONE_CALL);
+        let (effect, used) = (run.effect, used.or(unreported));
+        if steps.iter().all(|step| step.check_storable().is_ok()) {
+            self.emit(Event::Progressed { effect, steps, used, reserved: next });
+        } else {
+            self.settle(effect, Failure::new(whip_ir::TooBig::Size).into());
+        }
+    }
+
+    pub fn note(&mut self, run: RunId, name: Text, payload: Value) {
+        self.emit(Event::Noted { effect: run.effect, name, payload });
+    }
+
+    /// Ends a run between model calls. The effect keeps what it saved, and waits.
+    pub fn suspend(&mut self, run: RunId, blockage: Blockage) {
+        self.requeue(run.effect, self.in_flight(run.effect).map(|_| Usage::ONE_CALL));
+        self.block(run.effect, blockage);
+    }
+
+    /// Deals with the runs that no worker has, and returns the events that did so.
+    pub fn recover(
+        &mut self,
+        is_ours: impl Fn(RunId) -> bool,
+        repeat_model_calls: bool,
+    ) -> Vec<u64> {
+        let is_lost = |(id, effect): &(&EffectId, &Effect)| {
+            !effect.is_durable() && !effect.run_id(self.state.id, **id).is_some_and(&is_ours)
+        };
+        let lost = self.state.effects.iter().filter(is_lost);
+        let lost: Vec<_> =
+            lost.filter_map(|(id, e)| Some((*id, e.run()?.clone(), e.cancel_requested))).collect();
+        let recover = |(effect, run, cancelled): (EffectId, crate::Run, bool)| {
+            let may_repeat = match run.recovery {
+                Recovery::Repeat => true,
+                Recovery::Resume => run.reserved.is_none() || repeat_model_calls,
+                Recovery::Never => false,
+            };
+            if cancelled {
+                self.settle(effect, Outcome::Cancelled("cancelled while running".into()))
+            } else if may_repeat {
+                self.emit(Event::Requeued {
+                    effect,
+                    used: run.reserved.unwrap_or_default(),
+                    crashed: true,
+                })
+            } else {
+                let failure =
+                    Failure::new("the worker stopped during this run, so its outcome is uncertain");
+                let failure =
+                    failure.class(ErrorClass::Uncertain).code("runtime.recovery_uncertain");
+                self.settle(effect, failure.into())
+            }
+        };
+        lost.into_iter().map(recover).collect()
+    }
+
+    pub fn child_started(&mut self, effect: EffectId, child: InstanceId, call: Option<Text>) {
+        self.emit(Event::ChildStarted { effect, child, call });
+    }
+
+    /// A parent sees each milestone once.
+    pub fn child_reached(&mut self, child: InstanceId, milestone: Text, value: Value) {
+        let Some(effect) = self.state.children.get(&child).copied() else { return };
+        let invoke = self.state.effects.get(&effect).filter(|e| e.kind == EffectKind::Invoke);
+        if invoke
+            .is_some_and(|e| e.run().is_some() && e.milestones.iter().all(|m| m.0 != milestone))
+        {
+            self.emit(Event::Reached { effect, milestone, value });
+        }
+    }
+
+    pub fn child_ended(&mut self, child: InstanceId, used: Usage, outcome: Outcome) {
+        let Some(id) = self.state.children.get(&child).copied() else { return };
+        let invoke = self.state.effects.get(&id).filter(|effect| effect.kind == EffectKind::Invoke);
+        let run = invoke.and_then(|effect| effect.run_id(self.state.id, id));
+        let result = invoke.is_none().then(|| outcome.clone());
+        self.emit(Event::ChildEnded { child, used, result });
+        if let Some(run) = run {
+            self.finish(run, outcome.into());
+        }
+    }
+
+    /// How this instance's end looks to the effect that started it.
+    pub fn outcome(&self) -> Option<Outcome> {
+        let name = &self.state.version().workflow().name;
+        let reason = |verb| match &self.state.reason {
+            Some(reason) => text!("workflow `{name}` {verb}: {reason}"),
+            None => text!("workflow `{name}` {verb}"),
+        };
+        Some(match (self.state.terminal.as_ref().map(|(_, end)| end), self.state.status) {
+            (Some(end), _) if end.verdict == Verdict::Complete => {
+                Outcome::Completed(end.payload.clone())
+            }
+            (Some(end), _) if end.payload.as_object().is_none() => {
+                Failure::new(end.payload.to_text()).into()
+            }
+            (Some(end), _) => {
+                let reason = end
+                    .payload
+                    .get("reason")
+                    .as_text()
+                    .cloned()
+                    .unwrap_or_else(|| reason("failed"));
+                Failure::new(reason).details(end.payload.clone()).into()
+            }
+            (None, InstanceStatus::Failed) => Failure::new(reason("failed")).into(),
+            (None, InstanceStatus::Cancelled) => Outcome::Cancelled(reason("was cancelled")),
+            (None, _) => return None,
+        })
+    }
+
+    /// Settles an effect with no report from a run.
+    pub(super) fn settle(&mut self, effect: EffectId, outcome: Outcome) -> u64 {
+        let used = self.in_flight(effect).unwrap_or_default();
+        self.emit(Event::Settled(Box::new(Settlement::new(effect, outcome, used))))
+    }
+
+    pub(super) fn cancel_effect(&mut self, id: EffectId, reason: &str) {
+        let Some(effect) = self.state.effects.get(&id) else { return };
+        match effect.run_id(self.state.id, id).filter(|_| !effect.is_durable()) {
+            None => drop(self.settle(id, Outcome::Cancelled(reason.into()))),
+            Some(_) if effect.cancel_requested => {}
+            Some(run) => {
+                self.emit(Event::CancelRequested { effect: id, reason: reason.into() });
+                self.notices.push(Notice::Interrupt(run));
+            }
+        }
+    }
+
+    /// Cancels all that an instance leaves unsettled when it ends.
+    pub(super) fn sweep(&mut self) {
+        let unsettled = self.state.effects.iter().filter(|(_, effect)| effect.outcome().is_none());
+        for id in unsettled.map(|(id, _)| *id).collect::<Vec<_>>() {
+            self.settle(id, Outcome::Cancelled("the instance ended".into()));
+        }
+        self.notices.push(Notice::Ended);
+    }
+
+    fn requeue(&mut self, effect: EffectId, used: Option<Usage>) {
+        if self.state.effects.get(&effect).is_some_and(|effect| effect.cancel_requested) {
+            self.settle(effect, Outcome::Cancelled("cancelled while running".into()));
+        } else {
+            self.emit(Event::Requeued { effect, used: used.unwrap_or_default(), crashed: false });
+            self.postpone(effect, later(self.now, REQUEUE_PAUSE));
+        }
+    }
+
+    /// The success payload in its stored form. Nothing becomes a binding or a fact unchecked.
+    fn accept(
+        &self,
+        effect: &Effect,
+        mut payload: Value,
+        mut rows: Vec<Value>,
+        settlement: &mut Settlement,
+    ) -> Result<Value, Mismatch> {
+        let (schema, request) =
+            (self.state.versions[effect.epoch].schema(), self.state.request_of(effect));
+        if effect.kind == EffectKind::Tell {
+            return schema.conform(&payload, &whip_ir::Type::Dynamic, Extra::Drop);
+        }
+        if effect.kind == EffectKind::Import {
+            let total = rows.len();
+            settlement.row_keys = self.keep_new_rows(effect, &mut rows);
+            let counts = object! { "admitted": rows.len(), "row_count": total, "skipped": total - rows.len() };
+            payload = payload.merge(&counts);
+        }
+        settlement.rows = rows;
+        let conformed = schema.conform(&payload, &request.output, Extra::Drop)?;
+        // Our own providers say a little more than rules can bind, and derived facts keep it.
+        let is_ours = matches!(effect.kind.performer(), Performer::Workspace | Performer::World);
+        let keeps_extra =
+            is_ours && effect.kind != EffectKind::Exec && payload.as_object().is_some();
+        Ok(if keeps_extra { payload.merge(&conformed) } else { conformed })
+    }
+
+    /// A row is known by its `@key`, or else by its file, position and contents. So a file can be
+    /// imported again, yet two equal rows of one file, or of two, both count.
+    fn keep_new_rows(&self, effect: &Effect, rows: &mut Vec<Value>) -> Vec<[u8; 16]> {
+        let schema = self.state.versions[effect.epoch].schema();
+        let Some(class) = self.state.request_of(effect).rows.map(|class| &schema[class]) else {
+            return Vec::new();
+        };
+        let key_field = class.fields.iter().find(|(_, field)| field.key).map(|(name, _)| name);
+        let file = format!("{}{}", effect.input.get("store"), effect.input.get("path"));
+        let (mut position, mut keys, mut seen) = (0_u64, Vec::new(), HashSet::default());
+        rows.retain(|row| {
+            position += 1;
+            let identity = match key_field.map(|field| row.get(field)).filter(|key| !key.is_null())
+            {
+                Some(key) => key.to_string(),
+                None => format!("{file}{position}{row}"),
+            };
+            let digest = Digest::of_parts([class.name.as_str(), &identity]);
+            let key = digest.0.first_chunk().copied().unwrap_or_default();
+            let is_new = !self.state.imported.contains(&key) && seen.insert(key);
+            keys.extend(is_new.then_some(key));
+            is_new
+        });
+        keys
+    }
+}

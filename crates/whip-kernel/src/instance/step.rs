@@ -1,0 +1,170 @@
+//! Firing rules: one commit, then another scan, until nothing is ready.
+
+use std::cell::RefCell;
+
+use whip_ir::{BlockId, EffectId, Rule, Span, Text, text};
+
+use super::execute::{Abandoned, Cancel, Executed, execute};
+use super::{Instance, Notice};
+use crate::eval::Scope;
+use crate::matcher::{Found, GuardError, Next};
+use crate::{About, Due, Event, Firing, FiringId, InstanceStatus, Step};
+
+/// How many commits before the limit the names of looping rules start to be collected.
+const LOOP_SAMPLE: u64 = 10_000;
+
+impl Instance {
+    /// Commits what is ready, up to a limit. Returns false if it stopped at the limit.
+    pub fn fire(&mut self, limit: usize) -> bool {
+        for _ in 0..limit {
+            if self.state.status != InstanceStatus::Running || self.fault.is_some() {
+                return true;
+            }
+            match self.matcher.next(&self.state) {
+                None => return true,
+                Some(Next::Firing(id)) => self.advance(id),
+                Some(Next::Rule(rule, Found::Error(error))) => self.report_guard(rule, error),
+                Some(Next::Rule(rule, Found::Match(facts))) => {
+                    let firing = Firing::new(&self.state, rule, facts);
+                    self.commit(self.state.next_firing, firing, Rule::TOP);
+                }
+            }
+        }
+        false
+    }
+
+    fn advance(&mut self, id: FiringId) {
+        let Some(firing) = self.state.firings.get(&id) else { return };
+        let (_, rule) = self.state.rule_of(firing);
+        if let Some(region) = rule.region.as_ref().filter(|_| firing.region_is_active(&self.state))
+        {
+            let reads = RefCell::default();
+            let scope = self.matcher.scope(&self.state).within(id, firing);
+            match (Scope { reads: Some(&reads), ..scope }).test(&region.condition.expr) {
+                Ok(holds) if holds != region.until => self.matcher.watch_region(id, reads.take()),
+                Ok(_) => return self.commit(id, firing.clone(), region.lapse),
+                Err(error) => {
+                    let abandoned = Abandoned { error, span: region.condition.span };
+                    return self.abandon(id, &firing.clone(), region.lapse, abandoned);
+                }
+            }
+        }
+        match firing.due(&self.state) {
+            Some(Due::Block(block)) => self.commit(id, firing.clone(), block),
+            Some(Due::Unhandled(effect)) => self.report_unhandled(effect),
+            None => {}
+        }
+    }
+
+    fn commit(&mut self, id: FiringId, mut firing: Firing, block: BlockId) {
+        let name = self.state.rule_of(&firing).0.clone();
+        if self.state.commits_left < LOOP_SAMPLE {
+            self.looping.insert(name);
+        } else {
+            self.looping.clear();
+        }
+        if self.state.commits_left == 0 {
+            return self.fail_loop();
+        }
+        let step = self.step(id, &firing, block);
+        let scope = self.matcher.scope(&self.state);
+        let Executed { commit, cancelled, terminal } =
+            match execute(scope, id, &mut firing, block, step) {
+                Ok(executed) => executed,
+                Err(abandoned) => return self.abandon(id, &firing, block, abandoned),
+            };
+        let milestones = commit.milestones.iter().cloned();
+        self.notices.extend(milestones.map(|(name, value)| Notice::Milestone(name, value)));
+        self.activity.committed_rules += 1;
+        self.emit(Event::Committed(Box::new(commit)));
+
+        // Looked up before any is cancelled, since the last cancellation may close the firing.
+        let requested = self.state.firings.get(&id).map(|firing| &firing.effects);
+        let effect = |cancel: &Cancel| requested.and_then(|all| all[cancel.handle.0]);
+        let cancelled: Vec<_> = cancelled.iter().filter_map(|c| Some((effect(c)?, c.by))).collect();
+        for (effect, statement) in cancelled {
+            self.cancel_by_rule(effect, statement);
+        }
+        if let Some(terminal) = terminal {
+            self.emit(Event::Ended(Box::new(terminal)));
+            self.sweep();
+        }
+    }
+
+    fn cancel_by_rule(&mut self, effect: EffectId, statement: Option<Span>) {
+        let is_unsettled = self.state.effects.get(&effect).is_some_and(|e| e.outcome().is_none());
+        match statement {
+            Some(_) if is_unsettled => self.cancel_effect(effect, "cancelled by its rule"),
+            None if is_unsettled => self.cancel_effect(effect, "cancelled by a lapse"),
+            Some(span) => {
+                let message = "the effect had already settled, so `cancel` did nothing".into();
+                self.diagnose(About::NeedlessCancel(effect), message, span);
+            }
+            None => {}
+        }
+    }
+
+    fn step(&self, id: FiringId, firing: &Firing, block: BlockId) -> Step {
+        let (name, rule) = self.state.rule_of(firing);
+        if block == Rule::TOP {
+            Step::Admit { rule: name.clone(), facts: firing.facts.clone() }
+        } else {
+            Step::Continue { firing: id, block: rule.blocks.keys()[block.0].clone() }
+        }
+    }
+
+    fn abandon(&mut self, id: FiringId, firing: &Firing, block: BlockId, why: Abandoned) {
+        let message =
+            text!("rule `{}` failed to evaluate: {}", self.state.rule_of(firing).0, why.error);
+        let about = About::Body(self.step(id, firing, block));
+        self.fail_unless_service(about, message, why.span, None);
+    }
+
+    fn report_guard(&mut self, rule: usize, GuardError { facts, conjunct, error }: GuardError) {
+        let (name, rule) = self.state.version().rule(rule);
+        let condition = &rule.guard[conjunct];
+        let message =
+            text!("the guard `{}` of rule `{name}` failed to evaluate: {error}", condition.text);
+        self.diagnose(About::Guard { rule: name.clone(), facts }, message, condition.span);
+    }
+
+    fn report_unhandled(&mut self, id: EffectId) {
+        let Some(effect) = self.state.effects.get(&id) else { return };
+        let ((rule_name, rule), request) =
+            (self.state.requester(effect), self.state.request_of(effect));
+        let name = rule.handle(request.handle).name.as_deref().unwrap_or(effect.kind.name());
+        let message = text!("unhandled failure of `{name}` in rule `{rule_name}`");
+        self.fail_unless_service(About::UnhandledFailure(id), message, request.span, Some(id));
+    }
+
+    fn fail_unless_service(
+        &mut self,
+        about: About,
+        message: Text,
+        span: Span,
+        cause: Option<EffectId>,
+    ) {
+        if self.state.version().workflow().service {
+            return self.diagnose(about, message, span);
+        }
+        let reason = Some(message.clone());
+        self.emit(Event::Transitioned { status: InstanceStatus::Failed, reason, cause });
+        self.diagnose(about, message, span);
+        self.sweep();
+    }
+
+    fn fail_loop(&mut self) {
+        let rules: Vec<_> = self.looping.drain(..).map(|rule| format!("`{rule}`")).collect();
+        let reason = text!(
+            "endless loop: {} kept committing with no effect or input between",
+            rules.join(", ")
+        );
+        let status = InstanceStatus::Failed;
+        self.emit(Event::Transitioned { status, reason: Some(reason), cause: None });
+        self.sweep();
+    }
+
+    pub(super) fn diagnose(&mut self, about: About, message: Text, span: Span) {
+        self.emit(Event::Diagnosed { about: Box::new(about), message, span });
+    }
+}

@@ -1,0 +1,202 @@
+//! Finds the next match, at a cost that follows what changed and not how much is stored.
+//!
+//! All of this is a cache: it is rebuilt from the state on load, and never stored.
+//!
+//! - A [`Plan`] is made once for each workflow. It picks the views that guards and queries need.
+//! - The [`Index`] keeps each view up to date: the facts of a class that pass its constant
+//!   conjuncts, grouped by the fields that are compared for equality.
+//! - A cursor walks lazily through the tuples that hold some new fact, oldest first, so matches
+//!   that are consumed before their turn are never built.
+//! - A match that a query or `is available` holds back waits in a lane with all others that the
+//!   same answer holds back, until a [`Topic`] that the answer read changes.
+
+mod agenda;
+mod index;
+mod join;
+mod plan;
+mod uses;
+
+use std::collections::BTreeSet;
+
+use agenda::{Agenda, LaneKey};
+pub(crate) use agenda::{Found, GuardError};
+use foldhash::{HashMap, HashSet};
+pub(crate) use index::{Bucket, Index};
+pub(crate) use plan::{Plan, QueryPlan, ViewId};
+use whip_ir::{Text, Value};
+
+use crate::eval::Scope;
+use crate::{Change, Fact, FactId, FiringId, State};
+
+/// A part of the state that an answer can depend on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Topic {
+    Bucket(ViewId, Value),
+    /// Every fact with this name.
+    Name(Text),
+    Effects,
+    Agent(Text),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Waiter {
+    Rule(usize),
+    Lane(usize, LaneKey),
+    Region(FiringId),
+}
+
+#[derive(Debug, Default)]
+struct Watchers {
+    by_topic: HashMap<Topic, HashSet<Waiter>>,
+    /// Waiters and waiting matches added since dead ones were last swept out, and how many it kept.
+    added: usize,
+    kept: usize,
+}
+
+impl Watchers {
+    fn watch(&mut self, topics: Vec<Topic>, waiter: &Waiter) {
+        self.added += 1;
+        for topic in topics {
+            self.by_topic.entry(topic).or_default().insert(waiter.clone());
+        }
+    }
+}
+
+/// What the scan takes next.
+pub(crate) enum Next {
+    /// It may have a block due, or a region to test.
+    Firing(FiringId),
+    Rule(usize, Found),
+}
+
+#[derive(Debug)]
+pub(crate) struct Matcher {
+    pub index: Index,
+    /// By rule.
+    agendas: Vec<Agenda>,
+    /// The rules that may have a match.
+    awake: BTreeSet<usize>,
+    /// The firings that may have something to do, by their rule's place in the scan.
+    stirred: BTreeSet<(usize, FiringId)>,
+    watchers: Watchers,
+}
+
+impl Matcher {
+    pub(crate) fn new(state: &State) -> Self {
+        let rules = &state.version().workflow().rules;
+        let mut matcher = Self {
+            index: Index::new(state.version().plan()),
+            agendas: rules.values().map(Agenda::new).collect(),
+            awake: (0..rules.len()).collect(),
+            stirred: BTreeSet::new(),
+            watchers: Watchers::default(),
+        };
+        state.facts.all().into_iter().for_each(|(id, fact)| matcher.update(state, id, fact, true));
+        state.firings.keys().for_each(|id| matcher.stir(state, *id));
+        matcher
+    }
+
+    pub(crate) fn scope<'a>(&'a self, state: &'a State) -> Scope<'a> {
+        Scope::new(state, Some(&self.index))
+    }
+
+    pub(crate) fn follow(&mut self, state: &State, change: &Change) {
+        match change {
+            Change::FactAdded { id, .. } => {
+                state
+                    .facts
+                    .get(*id)
+                    .into_iter()
+                    .for_each(|fact| self.update(state, *id, fact, true));
+            }
+            Change::FactRemoved(id, fact) => self.update(state, *id, fact, false),
+            Change::Moved { effect, .. } => {
+                self.wake(state, || Topic::Effects);
+                if let Some(agent) = state.effects.get(effect).and_then(|effect| effect.agent()) {
+                    self.wake(state, || Topic::Agent(agent.clone()));
+                }
+            }
+            Change::Touched(firing) => self.stir(state, *firing),
+        }
+    }
+
+    /// Takes rules in order, and within a rule its firings before its new matches.
+    pub(crate) fn next(&mut self, state: &State) -> Option<Next> {
+        self.sweep(state);
+        loop {
+            let rule = self.awake.first().copied();
+            if self.stirred.first().is_some_and(|(rank, _)| rule.is_none_or(|rule| *rank <= rule)) {
+                return self.stirred.pop_first().map(|(_, firing)| Next::Firing(firing));
+            }
+            let (rule, scope) = (rule?, Scope::new(state, Some(&self.index)));
+            match self.agendas[rule].next(scope, rule, &mut self.watchers) {
+                Some(found) => return Some(Next::Rule(rule, found)),
+                None => self.awake.remove(&rule),
+            };
+        }
+    }
+
+    /// Brings a firing up again once something that its region's condition read changes.
+    pub(crate) fn watch_region(&mut self, firing: FiringId, reads: Vec<Topic>) {
+        self.watchers.watch(reads, &Waiter::Region(firing));
+    }
+
+    fn stir(&mut self, state: &State, id: FiringId) {
+        let Some(firing) = state.firings.get(&id) else { return };
+        let rules = &state.version().workflow().rules;
+        let rank = if firing.epoch == state.epoch() {
+            firing.rule
+        } else {
+            rules.get_index_of(state.rule_of(firing).0).unwrap_or(rules.len())
+        };
+        self.stirred.insert((rank, id));
+    }
+
+    fn update(&mut self, state: &State, id: FactId, fact: &Fact, added: bool) {
+        let plan = state.version().plan();
+        for view in plan.views_of(&fact.name) {
+            let Some(key) = self.index.update(state, *view, id, &fact.value, added) else {
+                continue;
+            };
+            if added {
+                self.awake.extend(&plan.view(*view).readers);
+            }
+            self.wake(state, || Topic::Bucket(*view, key));
+        }
+        self.wake(state, || Topic::Name(fact.name.clone()));
+    }
+
+    fn wake(&mut self, state: &State, topic: impl FnOnce() -> Topic) {
+        if self.watchers.by_topic.is_empty() {
+            return;
+        }
+        for waiter in self.watchers.by_topic.remove(&topic()).into_iter().flatten() {
+            match waiter {
+                Waiter::Rule(rule) => drop(self.awake.insert(rule)),
+                Waiter::Lane(rule, key) => {
+                    self.agendas[rule].open(key);
+                    self.awake.insert(rule);
+                }
+                Waiter::Region(firing) => self.stir(state, firing),
+            }
+        }
+    }
+
+    /// Drops matches whose facts are gone, rarely enough to cost O(1) for each one added.
+    fn sweep(&mut self, state: &State) {
+        if self.watchers.added <= self.watchers.kept + self.agendas.len() + 1024 {
+            return;
+        }
+        let mut kept = self.agendas.iter_mut().map(|agenda| agenda.sweep(state)).sum();
+        self.watchers.by_topic.retain(|_, waiters| {
+            waiters.retain(|waiter| match waiter {
+                Waiter::Rule(_) => true,
+                Waiter::Lane(rule, key) => self.agendas[*rule].has_lane(key),
+                Waiter::Region(firing) => state.firings.contains_key(firing),
+            });
+            kept += waiters.len();
+            !waiters.is_empty()
+        });
+        (self.watchers.added, self.watchers.kept) = (0, kept);
+    }
+}

@@ -1,0 +1,136 @@
+//! Walks through the tuples of a rule that hold at least one new fact.
+
+use std::ops::Range;
+
+use whip_ir::{Rule, Value};
+
+use super::Index;
+use super::plan::{JoinStep, RulePlan};
+use crate::eval::Scope;
+use crate::{FactId, Tuple};
+
+/// The tuples whose leftmost new fact is in the clause `pivot`. Cursors never overlap.
+#[derive(Clone, Debug)]
+pub(super) struct Cursor {
+    pub pivot: usize,
+    pub new: Range<FactId>,
+}
+
+pub(super) struct Walk<'a> {
+    pub scope: Scope<'a>,
+    pub index: &'a Index,
+    pub rule: &'a Rule,
+    pub plan: &'a RulePlan,
+}
+
+impl Cursor {
+    fn range(&self, clause: usize) -> Range<FactId> {
+        match clause.cmp(&self.pivot) {
+            std::cmp::Ordering::Less => FactId(0)..self.new.start,
+            std::cmp::Ordering::Equal => self.new.clone(),
+            std::cmp::Ordering::Greater => FactId(0)..self.new.end,
+        }
+    }
+}
+
+impl Walk<'_> {
+    /// Calls `start` with a lower bound for each way of filling the cursor's eager steps.
+    pub(super) fn expand(&self, cursor: &Cursor, mut start: impl FnMut(Tuple)) {
+        if !self.is_possible(cursor) {
+            return;
+        }
+        let join = &self.plan.joins[cursor.pivot];
+        let eager = &join.steps[..join.lazy_from];
+        let mut tuple = Tuple::from_elem(FactId(0), self.rule.clauses.len());
+        let mut slots = vec![Value::Null; tuple.len()];
+        let Some(last) = eager.last() else { return start(tuple) };
+        while self.seek_steps(cursor, eager, &mut tuple, &mut slots) {
+            start(tuple.clone());
+            tuple[last.clause].0 += 1;
+        }
+    }
+
+    /// Moves a lower bound up to the cursor's next tuple, and fills the slots with its facts.
+    pub(super) fn seek(&self, cursor: &Cursor, tuple: &mut Tuple, slots: &mut [Value]) -> bool {
+        let join = &self.plan.joins[cursor.pivot];
+        let (eager, lazy) = join.steps.split_at(join.lazy_from);
+        eager.iter().all(|step| self.fill(slots, step.clause, tuple[step.clause]))
+            && (lazy.len() == 1 || self.is_possible(cursor))
+            && self.seek_steps(cursor, lazy, tuple, slots)
+    }
+
+    /// A lower bound for whatever follows a tuple.
+    pub(super) fn after(&self, cursor: &Cursor, mut tuple: Tuple) -> Tuple {
+        if let Some(last) = self.plan.joins[cursor.pivot].steps.last() {
+            tuple[last.clause].0 += 1;
+        }
+        tuple
+    }
+
+    /// False if the fact is gone.
+    pub(super) fn fill(&self, slots: &mut [Value], clause: usize, id: FactId) -> bool {
+        self.scope.state.facts.get(id).map(|fact| slots[clause] = fact.value.clone()).is_some()
+    }
+
+    /// Spares a walk through one clause when another has nothing to offer.
+    fn is_possible(&self, cursor: &Cursor) -> bool {
+        self.plan.members.iter().enumerate().all(|(clause, view)| {
+            self.index.view(*view).first(&Value::Null, cursor.range(clause)).is_some()
+        })
+    }
+
+    /// An odometer: each step takes its oldest fit, and a step with none turns the one before it.
+    fn seek_steps(
+        &self,
+        cursor: &Cursor,
+        steps: &[JoinStep],
+        tuple: &mut Tuple,
+        slots: &mut [Value],
+    ) -> bool {
+        let reset = |tuple: &mut Tuple, steps: &[JoinStep]| {
+            steps.iter().for_each(|step| tuple[step.clause] = FactId(0));
+        };
+        let mut depth = 0;
+        while let Some(step) = steps.get(depth) {
+            let Range { start, end } = cursor.range(step.clause);
+            match self.first_fit(step, tuple[step.clause].max(start)..end, slots) {
+                Some(id) => {
+                    depth += 1;
+                    if std::mem::replace(&mut tuple[step.clause], id) != id {
+                        reset(tuple, &steps[depth..]);
+                    }
+                }
+                None if depth == 0 => return false,
+                None => {
+                    reset(tuple, &steps[depth..]);
+                    depth -= 1;
+                    tuple[steps[depth].clause].0 += 1;
+                }
+            }
+        }
+        true
+    }
+
+    /// Rules out only what is surely false. What fails to evaluate is left for the guard to report.
+    fn first_fit(
+        &self,
+        step: &JoinStep,
+        mut range: Range<FactId>,
+        slots: &mut [Value],
+    ) -> Option<FactId> {
+        let (view, key) = match (Scope { slots, ..self.scope }).key(&step.probe) {
+            Ok(key) => (step.view, key),
+            Err(_) => (self.plan.members[step.clause], Value::Null),
+        };
+        loop {
+            let id = self.index.view(view).first(&key, range.clone())?;
+            self.fill(slots, step.clause, id);
+            let scope = Scope { slots, ..self.scope };
+            let is_false = |test: &usize| scope.test(&self.rule.guard[*test].expr) == Ok(false);
+            if !step.tests.iter().any(is_false) {
+                return Some(id);
+            }
+            range.start = FactId(id.0 + 1);
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! What rules see of an outcome: the bindings of `after` blocks, and derived facts.
+
+use std::borrow::Cow;
+
+use smallvec::{SmallVec, smallvec};
+use whip_ir::{
+    BlockId, EffectId, EffectKind, Ending, ErrorClass, Failure, On, Outcome, Text, Trigger, Value,
+    object,
+};
+
+use crate::{Effect, Firing, State};
+
+/// Binds what a block's trigger provides.
+pub(crate) fn bind_trigger(state: &State, firing: &mut Firing, block: BlockId) {
+    let trigger = &state.rule_of(firing).1.block(block).trigger;
+    let Trigger::After { handle, on, payload: payload_slot, outcome } = trigger else { return };
+    let Some((id, effect)) = firing.effect(state, *handle) else { return };
+    if let Some(slot) = payload_slot {
+        firing.slots[slot.0] = match on {
+            On::Reaches(name) => {
+                let milestone = effect.milestones.iter().find(|(reached, _)| reached == name);
+                milestone.map(|(_, value)| value).into()
+            }
+            _ => payload(state, id, effect),
+        };
+    }
+    if let (Some(slot), Some(ended)) = (outcome, effect.outcome()) {
+        let own = object! { "summary": summary(effect, ended), "tag": ended.ending().tag() };
+        firing.slots[slot.0] = envelope(state, id).merge(&own);
+    }
+}
+
+/// What everything derived from an effect says about it.
+pub(crate) fn envelope(state: &State, id: EffectId) -> Value {
+    let status = state.effects.get(&id).map(|effect| effect.status().name());
+    ids(state, id).merge(&object! { "status": status })
+}
+
+fn ids(state: &State, id: EffectId) -> Value {
+    let run = state.effects.get(&id).and_then(|effect| effect.run_id(state.id, id));
+    let run_id = run.map(|run| run.to_string()).unwrap_or_default();
+    object! { "effect_id": state.id.effect(id), "run_id": run_id }
+}
+
+fn payload(state: &State, id: EffectId, effect: &Effect) -> Value {
+    match effect.outcome() {
+        None => Value::Null,
+        Some(Outcome::Completed(_)) if effect.kind == EffectKind::Tell => turn(state, id, effect),
+        Some(Outcome::Completed(value)) => value.clone(),
+        Some(Outcome::Failed(failure)) => ids(state, id).merge(&failed(effect.kind, failure)),
+        Some(Outcome::TimedOut(reason) | Outcome::Cancelled(reason)) => {
+            ids(state, id).merge(&object! { "reason": reason, "summary": reason })
+        }
+    }
+}
+
+fn failed(kind: EffectKind, failure: &Failure) -> Value {
+    let calls_a_model = matches!(kind, EffectKind::Tell | EffectKind::Coerce);
+    let class = failure.class.or(calls_a_model.then_some(ErrorClass::ProviderError));
+    let is_exec = kind == EffectKind::Exec;
+    let base = object! {
+        "error_class": class.map(<&str>::from),
+        "exit_code": is_exec.then_some(-1),
+        "kind": kind.name(),
+        "output": is_exec.then_some(""),
+        "reason": &failure.reason,
+        "summary": &failure.reason,
+    };
+    base.merge(&failure.details)
+}
+
+fn turn(state: &State, id: EffectId, effect: &Effect) -> Value {
+    let envelope = envelope(state, id);
+    envelope.merge(&object! {
+        "agent": effect.target.clone(),
+        "id": envelope.get("run_id"),
+        "provider": effect.provider.clone().unwrap_or_default(),
+        "summary": effect.outcome().map(|outcome| summary(effect, outcome)),
+    })
+}
+
+pub fn summary(effect: &Effect, outcome: &Outcome) -> Text {
+    match (outcome, effect.kind) {
+        (Outcome::Completed(turn), EffectKind::Tell) => {
+            turn.get("summary").as_text().cloned().unwrap_or_default()
+        }
+        (Outcome::Completed(_), EffectKind::Coerce) => "coerce succeeded".into(),
+        (Outcome::Completed(_), kind) => whip_ir::text!("{} completed", kind.name()),
+        (Outcome::Failed(failure), _) => failure.reason.clone(),
+        (Outcome::TimedOut(reason) | Outcome::Cancelled(reason), _) => reason.clone(),
+    }
+}
+
+/// A fact that an outcome derives.
+pub(crate) struct Derived {
+    pub name: Cow<'static, str>,
+    /// The log also shows an event of the same name.
+    pub announced: bool,
+    shape: Shape,
+}
+
+#[derive(Clone, Copy)]
+enum Shape {
+    /// The payload's own members.
+    Flat,
+    /// The payload under `value`.
+    Wrapped,
+}
+
+pub(crate) fn derived_facts(kind: EffectKind, ending: Ending) -> SmallVec<[Derived; 2]> {
+    use {EffectKind::*, Ending::*, Shape::*};
+    let fact = |name: Cow<'static, str>, shape| Derived { name, announced: false, shape };
+    let event = |name: &'static str, shape| Derived { name: name.into(), announced: true, shape };
+    let of_kind = |suffix, shape| fact(format!("{}.{suffix}", kind.name()).into(), shape);
+    let timed_out = || fact("effect.timed_out".into(), Flat);
+    let cancelled = || fact("effect.cancelled".into(), Flat);
+    match (kind, ending) {
+        (Tell, Completed) => smallvec![event("agent.turn.completed", Flat)],
+        (Tell, Failed) => smallvec![event("agent.turn.failed", Flat)],
+        (Tell, TimedOut) => smallvec![event("agent.turn.timed_out", Flat), timed_out()],
+        (Tell, Cancelled) => smallvec![event("agent.turn.cancelled", Flat), cancelled()],
+        (Coerce, Completed) => smallvec![event("schema.coerce.succeeded", Wrapped)],
+        (Coerce, Failed) => smallvec![event("schema.coerce.failed", Wrapped)],
+        (Coerce, TimedOut) => smallvec![event("schema.coerce.timed_out", Wrapped), timed_out()],
+        (_, TimedOut) => smallvec![timed_out()],
+        (_, Cancelled) => smallvec![cancelled()],
+        (_, Failed) => smallvec![of_kind("failed", Wrapped)],
+        (Ask, _) => smallvec![event("human.answer.received", Flat), of_kind("completed", Wrapped)],
+        (Timer, _) => smallvec![fact("timer.fired".into(), Flat)],
+        (Exec, _) => smallvec![of_kind("completed", Flat)],
+        (Signal, _) => smallvec![event("signal.emit.completed", Wrapped)],
+        (Invoke, _) => smallvec![of_kind("succeeded", Wrapped), of_kind("completed", Wrapped)],
+        (Call | Send | Recall | Learn | Curate, _) => smallvec![of_kind("succeeded", Wrapped)],
+        _ => smallvec![of_kind("completed", Wrapped)],
+    }
+}
+
+impl Derived {
+    pub(crate) fn value(&self, state: &State, id: EffectId) -> Value {
+        let Some(effect) = state.effects.get(&id) else { return Value::Null };
+        let payload = match (self.shape, payload(state, id, effect)) {
+            (Shape::Flat, payload) => payload,
+            (Shape::Wrapped, payload) => object! { "value": payload },
+        };
+        let particulars = match effect.kind {
+            EffectKind::Tell => turn(state, id, effect),
+            EffectKind::Timer => {
+                object! { "duration_seconds": effect.input.get("duration_seconds") }
+            }
+            EffectKind::Coerce => object! {
+                "function_name": effect.input.get("function_name"),
+                "output_type": effect.input.get("output_type"),
+                "summary": effect.outcome().map(|outcome| summary(effect, outcome)),
+            },
+            EffectKind::Invoke => object! {
+                "child_instance_id": effect.children.last().map(|child| child.id.to_string()),
+                "target_workflow": effect.target.clone(),
+            },
+            _ => Value::Null,
+        };
+        payload.merge(&particulars).merge(&envelope(state, id))
+    }
+}
+
+/// The fact that a lapse records, and the view that its arm binds.
+pub(crate) fn lapse(state: &State, firing: &Firing) -> (Value, Value) {
+    let (name, rule) = state.rule_of(firing);
+    let Some(region) = &rule.region else { return Default::default() };
+    let each = |read: &dyn Fn(Option<(EffectId, &Effect)>) -> Value| {
+        let step = |(name, handle): &(Text, _)| (name.clone(), read(firing.effect(state, *handle)));
+        Value::object(region.steps.iter().map(step))
+    };
+    let got = each(&|step| {
+        let succeeded = step.filter(|(_, e)| matches!(e.outcome(), Some(Outcome::Completed(_))));
+        succeeded.map(|(id, effect)| payload(state, id, effect)).into()
+    });
+    let steps = each(&|step| match step.map(|(_, effect)| effect.outcome()) {
+        None => "not_requested".into(),
+        Some(None) => "cancelled_by_lapse".into(),
+        Some(Some(outcome)) => <&str>::from(outcome.ending()).into(),
+    });
+    let fact = object! {
+        "condition": &region.condition.text,
+        "got": &got,
+        "rule": name,
+        "steps": &steps,
+        "until": region.until,
+    };
+    (fact, got.merge(&object! { "steps": steps }))
+}

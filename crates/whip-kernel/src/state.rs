@@ -1,0 +1,258 @@
+//! What an instance is: the fold of its events.
+
+mod apply;
+mod effect;
+mod facts;
+mod firing;
+mod lifecycle;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) use effect::later;
+pub use effect::{Child, Effect, Run, Stage, Status, TallyKey};
+pub use facts::{Fact, Facts, Provenance};
+pub use firing::{Due, Firing, Reach, RegionState};
+use foldhash::{HashMap, HashSet};
+use whip_ir::{
+    EffectId, IndexMap, InstanceId, Request, Rule, Site, Text, Timestamp, Usage, Value, limits,
+};
+
+use crate::{Birth, Budget, FactId, FiringId, InstanceStatus, Parent, Terminal, Tuple, Version};
+
+/// How much of the past a fold holds on to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retention {
+    /// Only what can still matter, so that memory follows live state and not history.
+    Live,
+    /// Also finished firings, their effects, and derived facts that the program never mentions.
+    Everything,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FoldError {
+    /// A fold with [`Retention::Everything`] can go on.
+    #[error("an event revives a firing that is no longer held")]
+    Forgotten,
+    #[error("an event names {0} that does not exist")]
+    Unknown(&'static str),
+}
+
+/// What applying an event did, for those who follow the state.
+#[derive(Clone, Debug)]
+pub enum Change {
+    FactAdded {
+        id: FactId,
+        /// Its place among the rows or facts of its event.
+        position: usize,
+        /// Where the log shows it on its own, as `fact.derived`.
+        derived_at: Option<u64>,
+        /// The event before that one bears the fact's name.
+        announced: bool,
+    },
+    FactRemoved(FactId, Fact),
+    Moved {
+        effect: EffectId,
+        from: Option<Status>,
+    },
+    Touched(FiringId),
+}
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub id: InstanceId,
+    /// By revision epoch. The last is active.
+    pub versions: Vec<Arc<Version>>,
+    pub retention: Retention,
+    pub parent: Option<Parent>,
+    pub input: Value,
+    pub fixture: bool,
+    pub started_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// The number of the last event in the public log, where one stored event may show as several.
+    pub sequence: u64,
+
+    pub status: InstanceStatus,
+    /// Why it failed or was cancelled, if no rule said so.
+    pub reason: Option<Text>,
+    /// With its sequence number.
+    pub terminal: Option<(u64, Terminal)>,
+    /// The effect that failed it automatically.
+    pub failed_on: Option<EffectId>,
+    /// The effects that its end cancelled.
+    pub swept: Vec<EffectId>,
+
+    pub facts: Facts,
+    pub firings: BTreeMap<FiringId, Firing>,
+    /// Those of the firings above.
+    pub effects: BTreeMap<EffectId, Effect>,
+    /// Every effect there has been, counted.
+    pub tally: IndexMap<TallyKey, u64>,
+    /// Those that have not ended, with the effect that started each.
+    pub children: BTreeMap<InstanceId, EffectId>,
+
+    pub budget: Budget,
+    /// By its own runs, and by children that have ended.
+    pub spent: Usage,
+    /// For model calls in flight.
+    pub reserved: Usage,
+
+    pub(crate) fired: Identities,
+    /// The matches whose guard has failed to evaluate.
+    pub(crate) diagnosed: Identities,
+    pub(crate) unsettled_turns: HashMap<Text, u64>,
+    pub(crate) threads: HashMap<Text, Value>,
+    pub(crate) ticked: HashMap<Text, Timestamp>,
+    pub(crate) issues: HashMap<Text, Issue>,
+    pub(crate) imported: HashSet<[u8; 16]>,
+    /// The assertions recorded since anything else happened, with their sequence numbers.
+    pub(crate) asserted: HashMap<Text, u64>,
+    /// How many more commits may follow without an effect or an input.
+    pub(crate) commits_left: u64,
+    pub(crate) next_firing: FiringId,
+    pub(crate) next_effect: EffectId,
+    /// Firings that may have finished. They go at the next event, once followers have looked.
+    touched: Vec<FiringId>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Issue {
+    /// None while it is not ready.
+    pub fact: Option<FactId>,
+    pub item: Value,
+    pub incarnation: FactId,
+    pub since: u64,
+}
+
+/// For each rule's name, a set of tuples of incarnations.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Identities {
+    by_rule: HashMap<Text, HashSet<Tuple>>,
+    added_since_sweep: usize,
+    kept_by_sweep: usize,
+}
+
+impl Identities {
+    pub(crate) fn contains(&self, rule: &str, identity: &Tuple) -> bool {
+        self.by_rule.get(rule).is_some_and(|tuples| tuples.contains(identity))
+    }
+
+    fn insert(&mut self, rule: &Text, identity: Tuple) {
+        self.by_rule.entry(rule.clone()).or_default().insert(identity);
+        self.added_since_sweep += 1;
+    }
+
+    /// Forgets identities that can never match again, rarely enough to cost O(1) for each insert.
+    fn sweep(&mut self, facts: &Facts, issues: &HashMap<Text, Issue>) {
+        if self.added_since_sweep <= self.kept_by_sweep + issues.len() + 1024 {
+            return;
+        }
+        let revivable: HashSet<_> = issues.values().map(|issue| issue.incarnation).collect();
+        let lives = |id: &FactId| facts.get(*id).is_some() || revivable.contains(id);
+        self.by_rule.values_mut().for_each(|set| set.retain(|tuple| tuple.iter().all(lives)));
+        self.kept_by_sweep = self.by_rule.values().map(HashSet::len).sum();
+        self.added_since_sweep = 0;
+    }
+}
+
+impl State {
+    /// The state before any event, its own `Started` included.
+    pub fn new(id: InstanceId, birth: &Birth, version: Arc<Version>, retention: Retention) -> Self {
+        Self {
+            id,
+            versions: vec![version],
+            retention,
+            parent: birth.parent,
+            input: birth.input.clone(),
+            fixture: birth.fixture,
+            started_at: Timestamp::UNIX_EPOCH,
+            updated_at: Timestamp::UNIX_EPOCH,
+            sequence: 0,
+            status: InstanceStatus::Running,
+            reason: None,
+            terminal: None,
+            failed_on: None,
+            swept: Vec::new(),
+            facts: Facts::default(),
+            firings: BTreeMap::new(),
+            effects: BTreeMap::new(),
+            tally: IndexMap::new(),
+            children: BTreeMap::new(),
+            budget: birth.budget,
+            spent: Usage::default(),
+            reserved: Usage::default(),
+            fired: Identities::default(),
+            diagnosed: Identities::default(),
+            unsettled_turns: HashMap::default(),
+            threads: HashMap::default(),
+            ticked: HashMap::default(),
+            issues: HashMap::default(),
+            imported: HashSet::default(),
+            asserted: HashMap::default(),
+            commits_left: limits::LOOP_COMMITS,
+            next_firing: FiringId(1),
+            next_effect: EffectId(1),
+            touched: Vec::new(),
+        }
+    }
+
+    pub fn epoch(&self) -> usize {
+        self.versions.len() - 1
+    }
+
+    pub fn version(&self) -> &Arc<Version> {
+        &self.versions[self.epoch()]
+    }
+
+    pub fn root(&self) -> InstanceId {
+        self.parent.map_or(self.id, |parent| parent.root)
+    }
+
+    /// The rule that a firing runs, and its name.
+    pub fn rule_of(&self, firing: &Firing) -> (&Text, &Rule) {
+        self.versions[firing.epoch].rule(firing.rule)
+    }
+
+    /// The rule that requested an effect, and its name.
+    pub fn requester(&self, effect: &Effect) -> (&Text, &Rule) {
+        self.versions[effect.epoch].rule(effect.rule)
+    }
+
+    pub fn request_of(&self, effect: &Effect) -> &Request {
+        self.requester(effect).1.request(effect.request)
+    }
+
+    pub(crate) fn site_of(&self, effect: &Effect) -> Site {
+        let Version { program, workflow, .. } = &*self.versions[effect.epoch];
+        let Effect { rule, request, .. } = *effect;
+        Site { program: program.clone(), workflow: *workflow, rule, request }
+    }
+
+    /// The incarnations of some live facts.
+    pub(crate) fn identity(&self, facts: &[FactId]) -> Tuple {
+        facts.iter().map(|id| self.facts.get(*id).map_or(*id, |fact| fact.incarnation)).collect()
+    }
+
+    /// Drops what only [`Retention::Everything`] keeps.
+    pub(crate) fn forget(&mut self) {
+        self.retention = Retention::Live;
+        self.touched.extend(self.firings.keys());
+        self.close_finished();
+        let version = self.version().clone();
+        self.facts.retain_derived(|name| version.plan().mentions(name));
+    }
+
+    fn close_finished(&mut self) {
+        // An instance that has ended keeps its firings, because a retry may reopen it.
+        if self.retention == Retention::Everything || self.status.is_final() {
+            return self.touched.clear();
+        }
+        while let Some(id) = self.touched.pop() {
+            if self.firings.get(&id).is_some_and(|firing| firing.is_finished(self))
+                && let Some(firing) = self.firings.remove(&id)
+            {
+                firing.effects.iter().flatten().for_each(|id| drop(self.effects.remove(id)));
+            }
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! The fold. It evaluates no expression, so replaying a journal cannot decide anything anew.
+
+use whip_ir::{BlockId, READY_ISSUE, Rule, Text, Type, Value, limits, text};
+
+use super::{Change, FoldError, Issue, Provenance, Reach, RegionState, Retention, State};
+use crate::{
+    About, Commit, Entry, Event, FactId, Firing, FiringId, InstanceStatus, RegionChange, Step,
+    payload,
+};
+
+impl State {
+    pub fn apply(&mut self, entry: &Entry, changes: &mut Vec<Change>) -> Result<(), FoldError> {
+        self.close_finished();
+        self.sequence += 1;
+        self.updated_at = entry.at;
+        if !matches!(entry.event, Event::Asserted { .. }) {
+            self.asserted.clear();
+        }
+        Fold { state: self, changes }.event(&entry.event)?;
+        if brings_news(&entry.event) {
+            let allowance = limits::LOOP_COMMITS_PER_FACT * self.facts.count() as u64;
+            self.commits_left = limits::LOOP_COMMITS + allowance;
+        }
+        Ok(())
+    }
+}
+
+/// Whether it is an effect or an input, which shows that the rules are not looping by themselves.
+fn brings_news(event: &Event) -> bool {
+    match event {
+        Event::Settled(settlement) => settlement.outcome.ending() != whip_ir::Ending::Cancelled,
+        Event::Committed(_) | Event::Diagnosed { .. } | Event::CancelRequested { .. } => false,
+        _ => true,
+    }
+}
+
+pub(super) struct Fold<'a> {
+    pub state: &'a mut State,
+    pub changes: &'a mut Vec<Change>,
+}
+
+impl Fold<'_> {
+    fn event(&mut self, event: &Event) -> Result<(), FoldError> {
+        let state = &mut *self.state;
+        match event {
+            Event::Started(_) => self.start(),
+            Event::Seeded { table, rows } => self.seed(table, rows)?,
+            Event::Committed(commit) => self.commit(commit)?,
+            Event::Ended(terminal) => {
+                state.status = match terminal.verdict {
+                    whip_ir::Verdict::Complete => InstanceStatus::Completed,
+                    whip_ir::Verdict::Fail => InstanceStatus::Failed,
+                };
+                state.terminal = Some((state.sequence, (**terminal).clone()));
+            }
+            Event::Transitioned { status, reason, cause } => {
+                (state.status, state.reason, state.failed_on) = (*status, reason.clone(), *cause);
+                state.swept.clear();
+            }
+            Event::Diagnosed { about, .. } => self.diagnose(about)?,
+            Event::Asserted { id, .. } => drop(state.asserted.insert(id.clone(), state.sequence)),
+            Event::Received { name, value } => {
+                self.derive(name, value.clone(), Provenance::External, false);
+            }
+            Event::Ticked { source } => drop(state.ticked.insert(source.clone(), state.updated_at)),
+            Event::IssueReady { id, item, since, again } => self.issue(id, item, *since, *again),
+            Event::IssueGone { id, closed } => self.retract_issue(id, *closed),
+            Event::BudgetSet(budget) => state.budget = *budget,
+            Event::Asked { .. } | Event::Noted { .. } => {}
+            Event::Blocked { effect, blockage } => self.block(*effect, blockage)?,
+            Event::RunStarted { effect, start } => self.start_run(*effect, start)?,
+            Event::Progressed { effect, steps, used, reserved } => {
+                self.progress(*effect, steps, *used, *reserved)?;
+            }
+            Event::CancelRequested { effect, .. } => self.effect(*effect)?.cancel_requested = true,
+            Event::Requeued { effect, used, .. } => self.requeue(*effect, *used)?,
+            Event::Settled(settlement) => self.settle(settlement)?,
+            Event::Retried { effect } => self.retry(*effect)?,
+            Event::ChildStarted { effect, child, call } => self.adopt(*effect, *child, call)?,
+            Event::Reached { effect, milestone, value } => self.reach(*effect, milestone, value)?,
+            Event::ChildEnded { child, used, result } => self.bury(*child, *used, result),
+        }
+        Ok(())
+    }
+
+    fn start(&mut self) {
+        self.state.started_at = self.state.updated_at;
+        let (version, input) = (self.state.version().clone(), self.state.input.clone());
+        for (name, ty) in &version.workflow().inputs {
+            let fact = match ty.present() {
+                Type::Class(class) => version.schema()[*class].name.clone(),
+                _ => text!("input.{name}"),
+            };
+            if !input.get(name).is_null() {
+                self.derive(&fact, input.get(name).clone(), Provenance::Input, false);
+            }
+        }
+    }
+
+    fn seed(&mut self, table: &str, rows: &[Value]) -> Result<(), FoldError> {
+        let version = self.state.version().clone();
+        let table = version.workflow().tables.get(table).ok_or(FoldError::Unknown("a table"))?;
+        let name = &version.schema()[table.class].name;
+        self.record(rows.iter().map(|row| (name, row)), Provenance::Table);
+        Ok(())
+    }
+
+    fn commit(&mut self, commit: &Commit) -> Result<(), FoldError> {
+        let (id, mut firing, block) = self.open(&commit.step)?;
+        let version = self.state.versions[firing.epoch].clone();
+        let (_, rule) = version.rule(firing.rule);
+        firing.blocks[block.0] = Reach::Committed;
+        if commit.leads_on() {
+            payload::bind_trigger(self.state, &mut firing, block);
+        }
+        for (name, value) in &commit.bound {
+            let slot = rule.slots.get_index_of(name).ok_or(FoldError::Unknown("a binding"))?;
+            firing.slots[slot] = value.clone();
+        }
+        for name in &commit.awaited {
+            firing.blocks[block_named(rule, name)?.0] = Reach::Awaiting;
+        }
+        for requested in &commit.requested {
+            self.request(id, &mut firing, requested)?;
+        }
+        commit.consumed.iter().for_each(|fact| self.remove(*fact));
+        self.record(commit.recorded.iter().map(|(name, value)| (name, value)), Provenance::Rule);
+        match &commit.region {
+            Some(RegionChange::Entered) => firing.region = RegionState::Open,
+            Some(RegionChange::Lapsed(fact)) => {
+                firing.region = RegionState::Lapsed;
+                self.derive_from_effect("progression.region.lapsed", true, |_| fact.clone());
+            }
+            None => {}
+        }
+        self.state.commits_left = self.state.commits_left.saturating_sub(1);
+        let is_over = block == Rule::TOP && !commit.leads_on();
+        if !is_over || self.state.retention == Retention::Everything {
+            self.state.firings.insert(id, firing);
+            self.touch(id);
+        }
+        Ok(())
+    }
+
+    /// Takes a step's firing out of the state, or admits it.
+    fn open(&mut self, step: &Step) -> Result<(FiringId, Firing, BlockId), FoldError> {
+        let state = &mut *self.state;
+        match step {
+            Step::Admit { rule, facts } => {
+                let rules = &state.version().workflow().rules;
+                let index = rules.get_index_of(rule).ok_or(FoldError::Unknown("a rule"))?;
+                state.fired.sweep(&state.facts, &state.issues);
+                state.fired.insert(rule, state.identity(facts));
+                let id = state.next_firing;
+                state.next_firing.0 += 1;
+                Ok((id, Firing::new(state, index, facts.clone()), Rule::TOP))
+            }
+            Step::Continue { firing: id, block } => {
+                let firing = state.firings.remove(id).ok_or(FoldError::Unknown("a firing"))?;
+                let block = block_named(state.rule_of(&firing).1, block)?;
+                Ok((*id, firing, block))
+            }
+        }
+    }
+
+    fn diagnose(&mut self, about: &About) -> Result<(), FoldError> {
+        let state = &mut *self.state;
+        match about {
+            About::Guard { rule, facts } => {
+                state.diagnosed.sweep(&state.facts, &state.issues);
+                state.diagnosed.insert(rule, state.identity(facts));
+            }
+            About::Body(step) => self.commit(&self.abandoned(step))?,
+            About::UnhandledFailure(effect) => {
+                let effect = self.effect(*effect)?;
+                effect.reported = true;
+                let firing = effect.firing;
+                self.touch(firing);
+            }
+            About::NeedlessCancel(_) | About::Source(_) => {}
+        }
+        Ok(())
+    }
+
+    /// An empty commit. If it stands for a lapse, the region still ends.
+    fn abandoned(&self, step: &Step) -> Commit {
+        let mut commit = Commit::empty(step.clone());
+        if let Step::Continue { firing, block } = step
+            && let Some(firing) = self.state.firings.get(firing)
+            && let (_, rule) = self.state.rule_of(firing)
+            && rule.region.as_ref().map(|region| region.lapse) == block_named(rule, block).ok()
+        {
+            let (fact, _) = payload::lapse(self.state, firing);
+            commit.region = Some(RegionChange::Lapsed(fact));
+        }
+        commit
+    }
+
+    fn issue(&mut self, id: &Text, item: &Value, since: u64, again: bool) {
+        self.retract_issue(id, false);
+        let fact = self.state.facts.frontier();
+        let known = self.state.issues.get(id).filter(|_| again);
+        let incarnation = known.map_or(fact, |issue| issue.incarnation);
+        self.record([(&READY_ISSUE.into(), item)].into_iter(), Provenance::External);
+        self.state.facts.reincarnate(fact, incarnation);
+        let issue = Issue { fact: Some(fact), item: item.clone(), incarnation, since };
+        self.state.issues.insert(id.clone(), issue);
+    }
+
+    fn retract_issue(&mut self, id: &Text, closed: bool) {
+        if let Some(fact) = self.state.issues.get_mut(id).and_then(|issue| issue.fact.take()) {
+            self.remove(fact);
+        }
+        if closed {
+            self.state.issues.remove(id);
+        }
+    }
+
+    pub(super) fn touch(&mut self, firing: FiringId) {
+        self.state.touched.push(firing);
+        self.changes.push(Change::Touched(firing));
+    }
+
+    /// Adds facts that the log shows inside their event.
+    fn record<'v>(&mut self, facts: impl Iterator<Item = (&'v Text, &'v Value)>, from: Provenance) {
+        for (position, (name, value)) in facts.enumerate() {
+            let added = self.state.facts.add(name, value.clone(), from);
+            let change =
+                |id| Change::FactAdded { id, position, derived_at: None, announced: false };
+            self.changes.extend(added.map(change));
+        }
+    }
+
+    /// Adds a fact that the log shows as an event of its own.
+    pub(super) fn derive(&mut self, name: &Text, value: Value, from: Provenance, announced: bool) {
+        if let Some(id) = self.state.facts.add(name, value, from) {
+            self.state.sequence += 1 + u64::from(announced);
+            let derived_at = Some(self.state.sequence);
+            self.changes.push(Change::FactAdded { id, position: 0, derived_at, announced });
+        }
+    }
+
+    /// As [`Self::derive`], but the value is built only if something can see it.
+    pub(super) fn derive_from_effect(
+        &mut self,
+        name: &str,
+        announced: bool,
+        value: impl FnOnce(&State) -> Value,
+    ) {
+        let state = &mut *self.state;
+        if state.retention == Retention::Everything || state.version().plan().mentions(name) {
+            let value = value(state);
+            self.derive(&name.into(), value, Provenance::Effect, announced);
+        } else {
+            state.facts.skip();
+            state.sequence += 1 + u64::from(announced);
+        }
+    }
+
+    fn remove(&mut self, id: FactId) {
+        self.changes.extend(self.state.facts.remove(id).map(|fact| Change::FactRemoved(id, fact)));
+    }
+}
+
+fn block_named(rule: &Rule, name: &str) -> Result<BlockId, FoldError> {
+    rule.blocks.get_index_of(name).map(BlockId).ok_or(FoldError::Unknown("a block"))
+}

@@ -1,0 +1,157 @@
+use whip_ir::{
+    Blockage, Category, EffectId, EffectKind, Ending, InstanceId, Outcome, Performer, Recovery,
+    RequestId, RunId, SignedDuration, Text, Timestamp, Usage, Value, object,
+};
+
+use crate::FiringId;
+
+#[derive(Clone, Debug)]
+pub struct Effect {
+    pub firing: FiringId,
+    pub epoch: usize,
+    pub rule: usize,
+    pub request: RequestId,
+    pub kind: EffectKind,
+    pub target: Option<Text>,
+    pub input: Value,
+    pub requested_at: Timestamp,
+    pub deadline: Option<Timestamp>,
+    pub stage: Stage,
+    /// How many runs have started.
+    pub attempts: u32,
+    /// That of the run which is live or settled it.
+    pub provider: Option<Text>,
+    pub cancel_requested: bool,
+    /// Its failure has been reported as unhandled.
+    pub reported: bool,
+    pub saved: Vec<Value>,
+    pub milestones: Vec<(Text, Value)>,
+    pub children: Vec<Child>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Stage {
+    Queued,
+    Blocked(Blockage),
+    Running(Box<Run>),
+    Settled(Outcome),
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub recovery: Recovery,
+    /// For the model call in flight.
+    pub reserved: Option<Usage>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Child {
+    pub id: InstanceId,
+    /// The tool call that started it.
+    pub call: Option<Text>,
+    /// What a tool's child gave.
+    pub result: Option<Outcome>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Status {
+    Queued,
+    BlockedByCapacity,
+    BlockedByCapability,
+    BlockedByProfile,
+    Running,
+    Ended(Ending),
+}
+
+/// All that a query can see of an effect.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TallyKey {
+    pub kind: EffectKind,
+    pub target: Option<Text>,
+    pub profile: Option<Text>,
+    pub status: Status,
+}
+
+impl Effect {
+    pub fn status(&self) -> Status {
+        match &self.stage {
+            Stage::Queued => Status::Queued,
+            Stage::Blocked(blockage) => match blockage.category {
+                Category::Capacity | Category::Budget => Status::BlockedByCapacity,
+                Category::Profile => Status::BlockedByProfile,
+                _ => Status::BlockedByCapability,
+            },
+            Stage::Running(_) => Status::Running,
+            Stage::Settled(outcome) => Status::Ended(outcome.ending()),
+        }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.stage, Stage::Queued | Stage::Blocked(_))
+    }
+
+    pub fn run(&self) -> Option<&Run> {
+        if let Stage::Running(run) = &self.stage { Some(run) } else { None }
+    }
+
+    pub fn outcome(&self) -> Option<&Outcome> {
+        if let Stage::Settled(outcome) = &self.stage { Some(outcome) } else { None }
+    }
+
+    /// The run that is live or settled it.
+    pub fn run_id(&self, instance: InstanceId, effect: EffectId) -> Option<RunId> {
+        self.provider.as_ref().map(|_| RunId { instance, effect, attempt: self.attempts })
+    }
+
+    /// The agent of a turn.
+    pub fn agent(&self) -> Option<&Text> {
+        self.target.as_ref().filter(|_| self.kind == EffectKind::Tell)
+    }
+
+    /// When a timer fires.
+    pub fn due(&self) -> Option<Timestamp> {
+        if self.kind != EffectKind::Timer {
+            return None;
+        }
+        let seconds = self.input.get("duration_seconds").as_int().unwrap_or(0);
+        let elapsed = || later(self.requested_at, SignedDuration::from_secs(seconds));
+        Some(self.input.get("deadline_at").as_time().unwrap_or_else(elapsed))
+    }
+
+    /// Whether its run lives in the journal alone, and so outlasts any worker.
+    pub fn is_durable(&self) -> bool {
+        matches!(self.kind.performer(), Performer::Clock | Performer::Person | Performer::Child)
+    }
+}
+
+pub(crate) fn later(instant: Timestamp, by: SignedDuration) -> Timestamp {
+    instant.checked_add(by).unwrap_or(Timestamp::MAX)
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::BlockedByCapacity => "blocked_by_capacity",
+            Self::BlockedByCapability => "blocked_by_capability",
+            Self::BlockedByProfile => "blocked_by_profile",
+            Self::Running => "running",
+            Self::Ended(ending) => ending.into(),
+        }
+    }
+
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Ended(_))
+    }
+}
+
+impl TallyKey {
+    pub fn row(&self) -> Value {
+        object! {
+            "kind": self.kind.name(),
+            "profile": self.profile.clone(),
+            "status": self.status.name(),
+            "target": self.target.clone(),
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! The part of the fold that follows effects from request to outcome.
+
+use std::mem;
+
+use whip_ir::{
+    Blockage, EffectId, EffectKind, Ending, InstanceId, Outcome, RequestId, Start, Text, Usage,
+    Value, object,
+};
+
+use super::apply::Fold;
+use super::effect::later;
+use super::{Change, Child, Effect, FoldError, Provenance, Run, Stage, State, Status, TallyKey};
+use crate::{Firing, FiringId, Requested, Settlement, payload};
+
+const UNKNOWN_EFFECT: FoldError = FoldError::Unknown("an effect");
+
+impl State {
+    pub fn profile_of(&self, effect: &Effect) -> Option<&Text> {
+        let agents = &self.versions[effect.epoch].workflow().agents;
+        Some(&agents.get(effect.agent()?)?.profile)
+    }
+
+    pub fn tally_key(&self, effect: &Effect) -> TallyKey {
+        let (target, profile) = (effect.target.clone(), self.profile_of(effect).cloned());
+        TallyKey { kind: effect.kind, target, profile, status: effect.status() }
+    }
+}
+
+impl Fold<'_> {
+    pub(super) fn effect(&mut self, id: EffectId) -> Result<&mut Effect, FoldError> {
+        self.state.effects.get_mut(&id).ok_or(UNKNOWN_EFFECT)
+    }
+
+    pub(super) fn request(
+        &mut self,
+        firing_id: FiringId,
+        firing: &mut Firing,
+        requested: &Requested,
+    ) -> Result<(), FoldError> {
+        let (id, now) = (self.state.next_effect, self.state.updated_at);
+        let requests = &self.state.rule_of(firing).1.requests;
+        let (index, _, request) =
+            requests.get_full(&requested.request).ok_or(FoldError::Unknown("a statement"))?;
+        firing.effects[request.handle.0] = Some(id);
+        let effect = Effect {
+            firing: firing_id,
+            epoch: firing.epoch,
+            rule: firing.rule,
+            request: RequestId(index),
+            kind: request.kind,
+            target: requested.target.clone(),
+            input: requested.input.clone(),
+            requested_at: now,
+            deadline: request.timeout.map(|timeout| later(now, timeout)),
+            stage: Stage::Queued,
+            attempts: 0,
+            provider: None,
+            cancel_requested: false,
+            reported: false,
+            saved: Vec::new(),
+            milestones: Vec::new(),
+            children: Vec::new(),
+        };
+        self.state.next_effect.0 += 1;
+        self.state.effects.insert(id, effect);
+        self.count(id, None)
+    }
+
+    pub(super) fn block(&mut self, id: EffectId, blockage: &Blockage) -> Result<(), FoldError> {
+        self.enter(id, Stage::Blocked(blockage.clone()))
+    }
+
+    pub(super) fn start_run(&mut self, id: EffectId, start: &Start) -> Result<(), FoldError> {
+        let effect = self.effect(id)?;
+        effect.attempts += 1;
+        effect.provider = Some(start.provider.clone());
+        self.state.reserved += start.reserve.unwrap_or_default();
+        let run = Run { recovery: start.recovery, reserved: start.reserve };
+        self.enter(id, Stage::Running(Box::new(run)))
+    }
+
+    pub(super) fn progress(
+        &mut self,
+        id: EffectId,
+        steps: &[Value],
+        used: Option<Usage>,
+        reserved: Option<Usage>,
+    ) -> Result<(), FoldError> {
+        let effect = self.effect(id)?;
+        effect.saved.extend_from_slice(steps);
+        let Stage::Running(run) = &mut effect.stage else {
+            return Err(FoldError::Unknown("a run"));
+        };
+        if used.is_some() || reserved.is_some() {
+            let released = mem::replace(&mut run.reserved, reserved).unwrap_or_default();
+            self.state.reserved = self.state.reserved - released + reserved.unwrap_or_default();
+            self.state.spent += used.unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    pub(super) fn requeue(&mut self, id: EffectId, used: Usage) -> Result<(), FoldError> {
+        self.state.spent += used;
+        self.effect(id)?.provider = None;
+        self.enter(id, Stage::Queued)
+    }
+
+    pub(super) fn settle(&mut self, settlement: &Settlement) -> Result<(), FoldError> {
+        let Settlement { effect: id, outcome, .. } = settlement;
+        self.state.spent += settlement.used;
+        self.enter(*id, Stage::Settled(outcome.clone()))?;
+        if self.state.status.is_final() {
+            self.state.swept.push(*id);
+            return Ok(());
+        }
+        let effect = self.effect(*id)?;
+        // A retry goes on from where a failure stopped; any other ending starts afresh.
+        if outcome.ending() != Ending::Failed {
+            effect.saved = Vec::new();
+        }
+        let (kind, firing, agent) = (effect.kind, effect.firing, effect.agent().cloned());
+        if let Some(agent) = agent.filter(|_| !settlement.thread.is_null()) {
+            self.state.threads.insert(agent, settlement.thread.clone());
+        }
+        self.admit_rows(settlement)?;
+        for derived in payload::derived_facts(kind, outcome.ending()) {
+            let value = |state: &State| derived.value(state, *id);
+            self.derive_from_effect(&derived.name, derived.announced, value);
+        }
+        self.touch(firing);
+        Ok(())
+    }
+
+    fn admit_rows(&mut self, settlement: &Settlement) -> Result<(), FoldError> {
+        let state = &*self.state;
+        let effect = state.effects.get(&settlement.effect).ok_or(UNKNOWN_EFFECT)?;
+        let Some(class) = state.request_of(effect).rows else { return Ok(()) };
+        let name = state.versions[effect.epoch].schema()[class].name.clone();
+        let imported = effect.kind == EffectKind::Import;
+        let provenance = if imported { Provenance::Import } else { Provenance::Ingest };
+        settlement.rows.iter().for_each(|row| self.derive(&name, row.clone(), provenance, false));
+        self.state.imported.extend(&settlement.row_keys);
+        Ok(())
+    }
+
+    pub(super) fn retry(&mut self, id: EffectId) -> Result<(), FoldError> {
+        let effect = self.state.effects.get(&id).ok_or(FoldError::Forgotten)?;
+        let timeout = self.state.request_of(effect).timeout;
+        let deadline = timeout.map(|timeout| later(self.state.updated_at, timeout));
+        let effect = self.effect(id)?;
+        effect.deadline = deadline;
+        (effect.provider, effect.cancel_requested, effect.reported) = (None, false, false);
+        // Children that the ending cut short have nothing to give the next run.
+        effect.children.retain(|child| matches!(child.result, Some(Outcome::Completed(_))));
+        self.enter(id, Stage::Queued)
+    }
+
+    pub(super) fn adopt(
+        &mut self,
+        effect: EffectId,
+        id: InstanceId,
+        call: &Option<Text>,
+    ) -> Result<(), FoldError> {
+        self.effect(effect)?.children.push(Child { id, call: call.clone(), result: None });
+        self.state.children.insert(id, effect);
+        Ok(())
+    }
+
+    pub(super) fn reach(
+        &mut self,
+        id: EffectId,
+        name: &Text,
+        value: &Value,
+    ) -> Result<(), FoldError> {
+        let effect = self.effect(id)?;
+        effect.milestones.push((name.clone(), value.clone()));
+        let firing = effect.firing;
+        self.derive_from_effect(&format!("workflow.invoke.reached:{name}"), false, |state| {
+            payload::envelope(state, id).merge(&object! { "milestone": name, "value": value })
+        });
+        self.touch(firing);
+        Ok(())
+    }
+
+    pub(super) fn bury(&mut self, id: InstanceId, used: Usage, result: &Option<Outcome>) {
+        self.state.spent += used;
+        let effect = self.state.children.remove(&id).and_then(|e| self.state.effects.get_mut(&e));
+        if let Some(child) = effect.and_then(|e| e.children.iter_mut().find(|c| c.id == id)) {
+            child.result = result.clone();
+        }
+    }
+
+    fn enter(&mut self, id: EffectId, stage: Stage) -> Result<(), FoldError> {
+        let effect = self.effect(id)?;
+        let from = effect.status();
+        if let Stage::Running(run) = mem::replace(&mut effect.stage, stage) {
+            self.state.reserved = self.state.reserved - run.reserved.unwrap_or_default();
+        }
+        self.count(id, Some(from))
+    }
+
+    /// Keeps the counts in step with an effect that has just changed its status.
+    fn count(&mut self, id: EffectId, from: Option<Status>) -> Result<(), FoldError> {
+        let state = &mut *self.state;
+        let effect = state.effects.get(&id).ok_or(UNKNOWN_EFFECT)?;
+        let key = state.tally_key(effect);
+        if let Some(agent) = effect.agent() {
+            let turns = state.unsettled_turns.entry(agent.clone()).or_default();
+            *turns += u64::from(!key.status.is_settled());
+            *turns -= u64::from(from.is_some_and(|status| !status.is_settled()));
+        }
+        if let Some(status) = from {
+            state.tally.entry(TallyKey { status, ..key.clone() }).and_modify(|count| *count -= 1);
+        }
+        *state.tally.entry(key).or_default() += 1;
+        self.changes.push(Change::Moved { effect: id, from });
+        Ok(())
+    }
+}

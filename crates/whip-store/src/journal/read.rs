@@ -1,0 +1,189 @@
+use whip_ir::{Digest, EffectId, InstanceId, Text, Timestamp, Value, text};
+
+use super::{Journal, ROWS_PER_INSTANCE};
+use crate::{Access, Param, Row, StoreError, params};
+
+#[derive(Clone, Debug)]
+pub struct InstanceRow {
+    pub id: InstanceId,
+    pub root: InstanceId,
+    pub workflow: Text,
+    pub version: Text,
+    pub epoch: u64,
+    pub status: Text,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub input: Value,
+}
+
+#[derive(Clone, Debug)]
+pub struct QuestionRow {
+    pub instance: InstanceId,
+    pub effect: EffectId,
+    pub asked_at: Timestamp,
+    pub input: Value,
+}
+
+/// A request in the mailbox, or the reply to one.
+#[derive(Clone, Debug)]
+pub struct Letter {
+    pub id: Text,
+    pub sender: Text,
+    pub body: Vec<u8>,
+}
+
+impl Journal {
+    pub fn bundle(&mut self, version: Digest) -> Result<Option<Vec<u8>>, StoreError> {
+        let query = "SELECT bundle FROM programs WHERE version = $1";
+        Ok(self.select(query, &params![version.to_string()], |row| row.get(0))?.pop())
+    }
+
+    pub fn instance(&mut self, id: InstanceId) -> Result<Option<InstanceRow>, StoreError> {
+        Ok(self.instances_where("id = $1", &params![id])?.pop())
+    }
+
+    pub fn instance_with_key(&mut self, key: Digest) -> Result<Option<InstanceRow>, StoreError> {
+        Ok(self.instances_where("start_key = $1", &params![&key.0[..]])?.pop())
+    }
+
+    /// Oldest first.
+    pub fn instances(&mut self) -> Result<Vec<InstanceRow>, StoreError> {
+        self.instances_where("1 = 1", &[])
+    }
+
+    /// A root's descendants, oldest first.
+    pub fn descendants(&mut self, root: InstanceId) -> Result<Vec<InstanceRow>, StoreError> {
+        self.instances_where("root = $1", &params![root])
+    }
+
+    pub fn newest_root(&mut self) -> Result<Option<InstanceId>, StoreError> {
+        let query = "SELECT id FROM instances WHERE root IS NULL ORDER BY ordinal DESC LIMIT 1";
+        Ok(self.select(query, &[], |row| row.get(0))?.pop())
+    }
+
+    /// Up to two instances whose ids start so: enough to tell whether the prefix is unique.
+    pub fn instances_starting(&mut self, prefix: &str) -> Result<Vec<InstanceId>, StoreError> {
+        let query = "SELECT id FROM instances WHERE id >= $1 ORDER BY id LIMIT 2";
+        let found: Vec<InstanceId> = self.select(query, &params![prefix], |row| row.get(0))?;
+        Ok(found.into_iter().filter(|id| id.to_string().starts_with(prefix)).collect())
+    }
+
+    /// The root of an instance's tree, and that tree's owner.
+    pub fn tree_of(
+        &mut self,
+        id: InstanceId,
+    ) -> Result<Option<(InstanceId, Option<Text>)>, StoreError> {
+        let query = "SELECT top.id, top.owner FROM instances AS own
+                     JOIN instances AS top ON top.id = coalesce(own.root, own.id) WHERE own.id = $1";
+        Ok(self.select(query, &params![id], |row| Ok((row.get(0)?, row.get(1)?)))?.pop())
+    }
+
+    /// Hands over the events of each commit from a row on, and returns the row after the last.
+    pub fn read(
+        &mut self,
+        instance: InstanceId,
+        from: u64,
+        mut commit: impl FnMut(&[u8]) -> Result<(), StoreError>,
+    ) -> Result<u64, StoreError> {
+        let query = "SELECT position - ordinal * $2, continued, checksum, events FROM instances
+                     JOIN journal ON position >= ordinal * $2 + $3 AND position < (ordinal + 1) * $2
+                     WHERE id = $1 ORDER BY position";
+        let Some(db) = self.connect(Access::Read)? else { return Ok(from) };
+        let damaged = |row| {
+            StoreError::Damaged(text!(
+                "row {row} of the journal of {instance} is corrupt or missing"
+            ))
+        };
+        let (mut next, mut bytes) = (from, Vec::new());
+        db.each(query, &params![instance, ROWS_PER_INSTANCE, from], &mut |row| {
+            let events: &[u8] = row.get(3)?;
+            if row.get::<u64>(0)? != next
+                || row.get::<i64>(2)? != i64::from(crc32fast::hash(events))
+            {
+                return Err(damaged(next));
+            }
+            next += 1;
+            bytes.extend_from_slice(events);
+            if !row.get::<bool>(1)? {
+                commit(&bytes)?;
+                bytes.clear();
+            }
+            Ok(())
+        })?;
+        if bytes.is_empty() { Ok(next) } else { Err(damaged(next)) }
+    }
+
+    /// The sequence number of the event that admitted this key.
+    pub fn absorbed(
+        &mut self,
+        instance: InstanceId,
+        key: Digest,
+    ) -> Result<Option<u64>, StoreError> {
+        let query = "SELECT sequence FROM absorbed
+                     WHERE instance = (SELECT ordinal FROM instances WHERE id = $1) AND digest = $2";
+        Ok(self.select(query, &params![instance, &key.0[..]], |row| row.get(0))?.pop())
+    }
+
+    /// The open questions, oldest first.
+    pub fn questions(&mut self) -> Result<Vec<QuestionRow>, StoreError> {
+        let query = "SELECT instance, effect, asked_at, input FROM questions ORDER BY ordinal";
+        self.select(query, &[], |row| {
+            let (instance, effect, asked_at) = (row.get(0)?, EffectId(row.get(1)?), row.get(2)?);
+            Ok(QuestionRow { instance, effect, asked_at, input: json(&row, 3)? })
+        })
+    }
+
+    pub fn owed(&mut self) -> Result<Vec<InstanceId>, StoreError> {
+        self.select("SELECT instance FROM owed", &[], |row| row.get(0))
+    }
+
+    /// The unanswered requests for a worker's trees, oldest first.
+    pub fn requests(&mut self, owner: &str) -> Result<Vec<Letter>, StoreError> {
+        let query = "SELECT mailbox.id, sender, request FROM mailbox
+                     WHERE reply IS NULL AND $1 = (SELECT owner FROM instances WHERE id = mailbox.root)
+                     ORDER BY mailbox.ordinal";
+        self.select(query, &params![owner], letter)
+    }
+
+    /// The replies to a worker's own requests.
+    pub fn replies(&mut self, sender: &str) -> Result<Vec<Letter>, StoreError> {
+        let query = "SELECT id, sender, reply FROM mailbox
+                     WHERE sender = $1 AND reply IS NOT NULL ORDER BY ordinal";
+        self.select(query, &params![sender], letter)
+    }
+
+    fn instances_where(
+        &mut self,
+        filter: &str,
+        params: &[Param<'_>],
+    ) -> Result<Vec<InstanceRow>, StoreError> {
+        let query = format!(
+            "SELECT id, coalesce(root, id), workflow, version, epoch, status, created_at,
+               (SELECT written_at FROM journal WHERE position < (ordinal + 1) * {ROWS_PER_INSTANCE}
+                ORDER BY position DESC LIMIT 1),
+               input
+             FROM instances WHERE {filter} ORDER BY ordinal"
+        );
+        self.select(&query, params, |row| {
+            Ok(InstanceRow {
+                id: row.get(0)?,
+                root: row.get(1)?,
+                workflow: row.get(2)?,
+                version: row.get(3)?,
+                epoch: row.get(4)?,
+                status: row.get(5)?,
+                created_at: row.get(6)?,
+                updated_at: row.get(7)?,
+                input: json(&row, 8)?,
+            })
+        })
+    }
+}
+
+fn letter(row: Row<'_>) -> Result<Letter, StoreError> {
+    Ok(Letter { id: row.get(0)?, sender: row.get(1)?, body: row.get(2)? })
+}
+
+fn json(row: &Row<'_>, column: usize) -> Result<Value, StoreError> {
+    serde_json::from_str(row.get(column)?).map_err(|error| StoreError::Damaged(text!("{error}")))
+}
