@@ -110,6 +110,11 @@ impl EffectKind {
         }
     }
 
+    /// Whether a cancellation can stop its run. Other runs are brief, and their result stands.
+    pub fn is_interruptible(self) -> bool {
+        self.performer() == Performer::Model || self == Self::Exec
+    }
+
     fn describe(self) -> (&'static str, Performer) {
         use Performer::*;
         match self {

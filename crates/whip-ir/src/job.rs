@@ -27,6 +27,8 @@ pub struct Job {
     pub deadline: Option<Timestamp>,
     /// The root was started with `--provider fixture`, so no model may be called for it.
     pub fixture: bool,
+    /// The `access_grants` of each `invoke` above this instance that had any. Each only narrows.
+    pub ceilings: Vec<Value>,
     /// For `export`: an array of the rows. Null during admission.
     pub rows: Value,
     /// What earlier runs saved with [`Progress::Save`], if they were cut off, suspended or failed.

@@ -139,6 +139,8 @@ pub struct Birth {
     /// No model is ever called for this instance.
     pub fixture: bool,
     pub budget: Budget,
+    /// See [`whip_ir::Job::ceilings`].
+    pub ceilings: Vec<Value>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -49,6 +49,17 @@ pub struct Activity {
     pub terminal_events: Vec<u64>,
 }
 
+impl std::ops::AddAssign for Activity {
+    fn add_assign(&mut self, other: Self) {
+        self.committed_rules += other.committed_rules;
+        self.facts_created += other.facts_created;
+        self.facts_consumed += other.facts_consumed;
+        self.effects_created += other.effects_created;
+        self.ran_effects += other.ran_effects;
+        self.terminal_events.extend(other.terminal_events);
+    }
+}
+
 #[derive(Debug)]
 pub struct Instance {
     state: State,
@@ -103,6 +114,12 @@ impl Instance {
         }
     }
 
+    /// Swaps the state for another fold of the same events, such as one that retains everything.
+    pub fn refold(&mut self, state: State) {
+        (self.matcher, self.worklist) = (Matcher::new(&state), Worklist::new(&state));
+        self.state = state;
+    }
+
     /// Drops what only [`Retention::Everything`] keeps.
     pub fn forget(&mut self) {
         self.state.forget();
@@ -115,6 +132,11 @@ impl Instance {
 
     pub fn set_time(&mut self, now: Timestamp) {
         self.now = now;
+    }
+
+    /// The events that have not been taken yet.
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
     }
 
     /// The events to store, in order and all together.

@@ -67,6 +67,7 @@ pub struct State {
     pub parent: Option<Parent>,
     pub input: Value,
     pub fixture: bool,
+    pub ceilings: Vec<Value>,
     pub started_at: Timestamp,
     pub updated_at: Timestamp,
     /// The number of the last event in the public log, where one stored event may show as several.
@@ -164,7 +165,7 @@ impl State {
             retention,
             parent: birth.parent,
             input: birth.input.clone(),
-            fixture: birth.fixture,
+            fixture: birth.fixture, ceilings: birth.ceilings.clone(),
             started_at: Timestamp::UNIX_EPOCH,
             updated_at: Timestamp::UNIX_EPOCH,
             sequence: 0,
@@ -234,7 +235,7 @@ impl State {
     }
 
     /// Drops what only [`Retention::Everything`] keeps.
-    pub(crate) fn forget(&mut self) {
+    pub fn forget(&mut self) {
         self.retention = Retention::Live;
         self.touched.extend(self.firings.keys());
         self.close_finished();

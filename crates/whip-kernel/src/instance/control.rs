@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use whip_ir::{Category, EffectId, Ending, ErrorClass, Outcome, Text, text};
 
 use super::Instance;
-use crate::{Budget, Effect, Event, InstanceStatus, Stage};
+use crate::{Budget, Effect, Event, InstanceStatus, Stage, Status};
 
 /// Why an instance did not take a command. It changed nothing.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
@@ -74,6 +74,12 @@ impl Instance {
             |effect: &Effect| matches!(&effect.stage, Stage::Blocked(why) if reason(why.category));
         let blocked = self.state.effects.iter().filter(|(_, effect)| is_blocked(effect));
         self.worklist.offered.extend(blocked.map(|(id, _)| id));
+    }
+
+    /// Whether an effect is blocked on something that only its worker's settings can change.
+    pub fn lacks_setup(&self) -> bool {
+        let mut blocked = self.state.tally.iter().filter(|(_, count)| **count > 0);
+        blocked.any(|(key, _)| matches!(key.status, Status::BlockedByCapability | Status::BlockedByProfile))
     }
 
     /// Queues an effect again, or else every uncertain one. The state must retain everything.

@@ -118,6 +118,14 @@ impl Instance {
         })
     }
 
+    /// As [`Self::observe`], for a line of a channel's inbox.
+    pub fn observe_message(&mut self, source: &Text, channel: &str, fields: &Value) -> u64 {
+        if let Err(refusal) = self.message(channel, fields) {
+            self.source_failed(source, &refusal);
+        }
+        self.state.sequence
+    }
+
     pub fn source_failed(&mut self, name: &Text, cause: &dyn std::fmt::Display) {
         let workflow = self.state.version().workflow();
         let span = workflow.sources.get(name).map_or(workflow.span, |source| source.span);
@@ -177,7 +185,7 @@ impl Instance {
             .clocks()
             .filter(|(_, clock, last)| clock.next_after(anchor, *last).is_some_and(|at| at <= now));
         let due: Vec<_> =
-            due.map(|(name, clock, last)| (name.clone(), clock.due(anchor, last, now))).collect();
+            due.map(|(name, clock, last)| (name.clone(), clock.due(anchor, Some(last), now))).collect();
         for (source, ticks) in due {
             for tick in ticks {
                 self.observe(

@@ -152,7 +152,7 @@ impl Instance {
             input: effect.input.clone(),
             requested_at: effect.requested_at,
             deadline: effect.deadline,
-            fixture: state.fixture,
+            fixture: state.fixture, ceilings: state.ceilings.clone(),
             rows: Value::Null,
             saved: effect.saved.clone(),
             thread: effect.agent().and_then(|agent| state.threads.get(agent)).into(),

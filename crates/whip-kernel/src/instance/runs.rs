@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use whip_ir::{
-    Blockage, Digest, EffectId, EffectKind, ErrorClass, Extra, Failure, InstanceId, Mismatch,
+    Digest, EffectId, EffectKind, ErrorClass, Extra, Failure, InstanceId, Mismatch,
     Outcome, Performer, Recovery, Report, RunId, SignedDuration, Text, Usage, Value, Verdict,
     object, text,
 };
@@ -57,8 +57,7 @@ impl Instance {
         used: Option<Usage>,
         next: Option<Usage>,
     ) {
-        let unreported = self.in_flight(run.effect).and(next).map(|_| Usage::ONE_CALL);
-        let (effect, used) = (run.effect, used.or(unreported));
+        let effect = run.effect;
         if steps.iter().all(|step| step.check_storable().is_ok()) {
             self.emit(Event::Progressed { effect, steps, used, reserved: next });
         } else {
@@ -68,12 +67,6 @@ impl Instance {
 
     pub fn note(&mut self, run: RunId, name: Text, payload: Value) {
         self.emit(Event::Noted { effect: run.effect, name, payload });
-    }
-
-    /// Ends a run between model calls. The effect keeps what it saved, and waits.
-    pub fn suspend(&mut self, run: RunId, blockage: Blockage) {
-        self.requeue(run.effect, self.in_flight(run.effect).map(|_| Usage::ONE_CALL));
-        self.block(run.effect, blockage);
     }
 
     /// Deals with the runs that no worker has, and returns the events that did so.
@@ -180,8 +173,8 @@ impl Instance {
             None => drop(self.settle(id, Outcome::Cancelled(reason.into()))),
             Some(_) if effect.cancel_requested => {}
             Some(run) => {
+self.notices.extend(effect.kind.is_interruptible().then_some(Notice::Interrupt(run)));
                 self.emit(Event::CancelRequested { effect: id, reason: reason.into() });
-                self.notices.push(Notice::Interrupt(run));
             }
         }
     }

@@ -14,14 +14,15 @@ use crate::{About, Due, Event, Firing, FiringId, InstanceStatus, Step};
 const LOOP_SAMPLE: u64 = 10_000;
 
 impl Instance {
-    /// Commits what is ready, up to a limit. Returns false if it stopped at the limit.
-    pub fn fire(&mut self, limit: usize) -> bool {
-        for _ in 0..limit {
-            if self.state.status != InstanceStatus::Running || self.fault.is_some() {
-                return true;
+    /// Commits what is ready, up to a limit. Returns how much of the limit is left: if none,
+    /// more may be ready.
+    pub fn fire(&mut self, limit: usize) -> usize {
+        for left in (1..=limit).rev() {
+            if !self.is_running() {
+                return left;
             }
             match self.matcher.next(&self.state) {
-                None => return true,
+                None => return left,
                 Some(Next::Firing(id)) => self.advance(id),
                 Some(Next::Rule(rule, Found::Error(error))) => self.report_guard(rule, error),
                 Some(Next::Rule(rule, Found::Match(facts))) => {
@@ -30,7 +31,7 @@ impl Instance {
                 }
             }
         }
-        false
+        0
     }
 
     fn advance(&mut self, id: FiringId) {

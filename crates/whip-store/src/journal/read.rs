@@ -1,7 +1,7 @@
 use whip_ir::{Digest, EffectId, InstanceId, Text, Timestamp, Value, text};
 
 use super::{Journal, ROWS_PER_INSTANCE};
-use crate::{Access, Param, Row, StoreError, params};
+use crate::{Param, Row, StoreError, params};
 
 #[derive(Clone, Debug)]
 pub struct InstanceRow {
@@ -78,39 +78,30 @@ impl Journal {
         Ok(self.select(query, &params![id], |row| Ok((row.get(0)?, row.get(1)?)))?.pop())
     }
 
-    /// Hands over the events of each commit from a row on, and returns the row after the last.
-    pub fn read(
-        &mut self,
-        instance: InstanceId,
-        from: u64,
-        mut commit: impl FnMut(&[u8]) -> Result<(), StoreError>,
-    ) -> Result<u64, StoreError> {
+    /// The events of the next few commits from a row on, and the row after them. There are none
+    /// only at the end of the journal.
+    pub fn read(&mut self, instance: InstanceId, from: u64) -> Result<(Vec<Vec<u8>>, u64), StoreError> {
         let query = "SELECT position - ordinal * $2, continued, checksum, events FROM instances
                      JOIN journal ON position >= ordinal * $2 + $3 AND position < (ordinal + 1) * $2
-                     WHERE id = $1 ORDER BY position";
-        let Some(db) = self.connect(Access::Read)? else { return Ok(from) };
-        let damaged = |row| {
-            StoreError::Damaged(text!(
-                "row {row} of the journal of {instance} is corrupt or missing"
-            ))
-        };
-        let (mut next, mut bytes) = (from, Vec::new());
-        db.each(query, &params![instance, ROWS_PER_INSTANCE, from], &mut |row| {
-            let events: &[u8] = row.get(3)?;
-            if row.get::<u64>(0)? != next
-                || row.get::<i64>(2)? != i64::from(crc32fast::hash(events))
-            {
-                return Err(damaged(next));
+                     WHERE id = $1 ORDER BY position LIMIT 32";
+        let (mut commits, mut bytes, mut next) = (Vec::new(), Vec::new(), from);
+        loop {
+            let rows = self.select(query, &params![instance, ROWS_PER_INSTANCE, next], |row| {
+                let events: &[u8] = row.get(3)?;
+                if row.get::<u64>(0)? != next || row.get::<i64>(2)? != i64::from(crc32fast::hash(events)) {
+                    return Err(corrupt(instance, next));
+                }
+                next += 1;
+                bytes.extend_from_slice(events);
+                commits.extend((!row.get::<bool>(1)?).then(|| std::mem::take(&mut bytes)));
+                Ok(())
+            })?;
+            match (bytes.is_empty(), rows.is_empty()) {
+                (true, _) => return Ok((commits, next)),
+                (false, true) => return Err(corrupt(instance, next)),
+                (false, false) => {}
             }
-            next += 1;
-            bytes.extend_from_slice(events);
-            if !row.get::<bool>(1)? {
-                commit(&bytes)?;
-                bytes.clear();
-            }
-            Ok(())
-        })?;
-        if bytes.is_empty() { Ok(next) } else { Err(damaged(next)) }
+        }
     }
 
     /// The sequence number of the event that admitted this key.
@@ -178,6 +169,10 @@ impl Journal {
             })
         })
     }
+}
+
+fn corrupt(instance: InstanceId, row: u64) -> StoreError {
+    StoreError::Damaged(text!("row {row} of the journal of {instance} is corrupt or missing"))
 }
 
 fn letter(row: Row<'_>) -> Result<Letter, StoreError> {
