@@ -66,6 +66,18 @@ impl fmt::Display for InstanceId {
     }
 }
 
+impl From<InstanceId> for Text {
+    fn from(id: InstanceId) -> Self {
+        text!("{id}")
+    }
+}
+
+impl From<RunId> for Text {
+    fn from(id: RunId) -> Self {
+        text!("{id}")
+    }
+}
+
 impl FromStr for InstanceId {
     type Err = BadId;
 

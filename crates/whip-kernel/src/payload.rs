@@ -166,19 +166,20 @@ impl Derived {
 pub(crate) fn lapse(state: &State, firing: &Firing) -> (Value, Value) {
     let (name, rule) = state.rule_of(firing);
     let Some(region) = &rule.region else { return Default::default() };
-    let each = |read: &dyn Fn(Option<(EffectId, &Effect)>) -> Value| {
-        let step = |(name, handle): &(Text, _)| (name.clone(), read(firing.effect(state, *handle)));
-        Value::object(region.steps.iter().map(step))
-    };
-    let got = each(&|step| {
-        let succeeded = step.filter(|(_, e)| matches!(e.outcome(), Some(Outcome::Completed(_))));
-        succeeded.map(|(id, effect)| payload(state, id, effect)).into()
-    });
-    let steps = each(&|step| match step.map(|(_, effect)| effect.outcome()) {
-        None => "not_requested".into(),
-        Some(None) => "cancelled_by_lapse".into(),
-        Some(Some(outcome)) => <&str>::from(outcome.ending()).into(),
-    });
+    let steps = region.steps.iter().map(|(name, handle)| (name, firing.effect(state, *handle)));
+    let got = Value::object(steps.clone().filter_map(|(name, step)| {
+        let (id, effect) =
+            step.filter(|(_, it)| matches!(it.outcome(), Some(Outcome::Completed(_))))?;
+        Some((name, payload(state, id, effect)))
+    }));
+    let steps = Value::object(steps.map(|(name, step)| {
+        let status = match step.map(|(_, effect)| effect.outcome()) {
+            None => "not_requested",
+            Some(None) => "cancelled_by_lapse",
+            Some(Some(outcome)) => outcome.ending().into(),
+        };
+        (name, status.into())
+    }));
     let fact = object! {
         "condition": &region.condition.text,
         "got": &got,

@@ -79,7 +79,9 @@ impl Instance {
     /// Whether an effect is blocked on something that only its worker's settings can change.
     pub fn lacks_setup(&self) -> bool {
         let mut blocked = self.state.tally.iter().filter(|(_, count)| **count > 0);
-        blocked.any(|(key, _)| matches!(key.status, Status::BlockedByCapability | Status::BlockedByProfile))
+        blocked.any(|(key, _)| {
+            matches!(key.status, Status::BlockedByCapability | Status::BlockedByProfile)
+        })
     }
 
     /// Queues an effect again, or else every uncertain one. The state must retain everything.
@@ -106,7 +108,9 @@ impl Instance {
             self.emit(Event::Transitioned { status, reason, cause: None });
         }
         let sequence = self.state.sequence + 1;
-        chosen.iter().chain(&swept).for_each(|id| drop(self.emit(Event::Retried { effect: *id })));
+        for effect in chosen.iter().chain(&swept) {
+            self.emit(Event::Retried { effect: *effect });
+        }
         Ok((sequence, chosen))
     }
 

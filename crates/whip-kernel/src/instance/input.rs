@@ -143,8 +143,9 @@ impl Instance {
             });
             let mut gone: Vec<_> = held.map(|(id, issue)| (issue.fact, id.clone())).collect();
             gone.sort();
-            gone.into_iter()
-                .for_each(|(_, id)| drop(self.emit(Event::IssueGone { id, closed: false })));
+            for (_, id) in gone {
+                self.emit(Event::IssueGone { id, closed: false });
+            }
         }
         for IssueChange { id, ready, closed } in changes {
             let event = match (self.state.issues.get(&id), ready) {
@@ -184,8 +185,9 @@ impl Instance {
         let due = self
             .clocks()
             .filter(|(_, clock, last)| clock.next_after(anchor, *last).is_some_and(|at| at <= now));
-        let due: Vec<_> =
-            due.map(|(name, clock, last)| (name.clone(), clock.due(anchor, Some(last), now))).collect();
+        let due: Vec<_> = due
+            .map(|(name, clock, last)| (name.clone(), clock.due(anchor, Some(last), now)))
+            .collect();
         for (source, ticks) in due {
             for tick in ticks {
                 self.observe(

@@ -2,9 +2,8 @@
 
 use foldhash::HashSet;
 use whip_ir::{
-    Digest, EffectId, EffectKind, ErrorClass, Extra, Failure, InstanceId, Mismatch,
-    Outcome, Performer, Recovery, Report, RunId, SignedDuration, Text, Usage, Value, Verdict,
-    object, text,
+    Digest, EffectId, EffectKind, ErrorClass, Extra, Failure, InstanceId, Mismatch, Outcome,
+    Performer, Recovery, Report, RunId, SignedDuration, Text, Usage, Value, Verdict, object, text,
 };
 
 use super::{Instance, Notice};
@@ -173,7 +172,8 @@ impl Instance {
             None => drop(self.settle(id, Outcome::Cancelled(reason.into()))),
             Some(_) if effect.cancel_requested => {}
             Some(run) => {
-self.notices.extend(effect.kind.is_interruptible().then_some(Notice::Interrupt(run)));
+                self.notices
+                    .extend(effect.kind.is_interruptible().then_some(Notice::Interrupt(run)));
                 self.emit(Event::CancelRequested { effect: id, reason: reason.into() });
             }
         }

@@ -80,7 +80,11 @@ impl Journal {
 
     /// The events of the next few commits from a row on, and the row after them. There are none
     /// only at the end of the journal.
-    pub fn read(&mut self, instance: InstanceId, from: u64) -> Result<(Vec<Vec<u8>>, u64), StoreError> {
+    pub fn read(
+        &mut self,
+        instance: InstanceId,
+        from: u64,
+    ) -> Result<(Vec<Vec<u8>>, u64), StoreError> {
         let query = "SELECT position - ordinal * $2, continued, checksum, events FROM instances
                      JOIN journal ON position >= ordinal * $2 + $3 AND position < (ordinal + 1) * $2
                      WHERE id = $1 ORDER BY position LIMIT 32";
@@ -88,7 +92,9 @@ impl Journal {
         loop {
             let rows = self.select(query, &params![instance, ROWS_PER_INSTANCE, next], |row| {
                 let events: &[u8] = row.get(3)?;
-                if row.get::<u64>(0)? != next || row.get::<i64>(2)? != i64::from(crc32fast::hash(events)) {
+                if row.get::<u64>(0)? != next
+                    || row.get::<i64>(2)? != i64::from(crc32fast::hash(events))
+                {
                     return Err(corrupt(instance, next));
                 }
                 next += 1;

@@ -1,0 +1,112 @@
+//! The diagnostics that events leave.
+
+use whip_ir::{EffectId, Text, text};
+use whip_kernel::{About, Event, Finding, Settlement, State};
+
+use crate::history::firing_of;
+use crate::record::{self, Severity};
+
+pub(crate) fn diagnostic(
+    state: &State,
+    event: &Event,
+    sequence: u64,
+) -> Option<record::Diagnostic> {
+    let (severity, code, message, span, subject) = match event {
+        Event::Diagnosed { about, message, span } => {
+            let (severity, code, subject) = classify(state, about);
+            (severity, code.into(), message.clone(), *span, subject)
+        }
+        Event::Settled(settlement) => {
+            let (failure, effect) =
+                (settlement.outcome.failure()?, state.effects.get(&settlement.effect)?);
+            let code = failure.code.clone().unwrap_or_else(|| "provider.failure".into());
+            let subject = Subject::Effect(settlement.effect);
+            (
+                Severity::Error,
+                code,
+                explain_failure(settlement)?,
+                state.request_of(effect).span,
+                subject,
+            )
+        }
+        Event::Asserted { id, finding } => {
+            let assertion = state.version().workflow().assertions.iter().find(|it| it.id == *id)?;
+            let (code, message) = match finding {
+                Finding::Passed => return None,
+                Finding::Failed => {
+                    ("assertion.failed", text!("assertion failed: {}", assertion.text))
+                }
+                Finding::Error(why) => (
+                    "assertion.errored",
+                    text!("assertion `{}` failed to evaluate: {why}", assertion.text),
+                ),
+            };
+            (
+                Severity::Error,
+                code.into(),
+                message,
+                assertion.span,
+                Subject::Other("assertion", id.clone()),
+            )
+        }
+        _ => return None,
+    };
+    let effect =
+        if let Subject::Effect(id) = subject { state.effects.get_key_value(&id) } else { None };
+    let version = effect.map_or(state.version(), |(_, effect)| &state.versions[effect.epoch]);
+    let (subject_type, subject_id) = match subject {
+        Subject::Effect(id) => ("effect", state.id.effect(id)),
+        Subject::Other(kind, name) => (kind, name),
+    };
+    Some(record::Diagnostic {
+        diagnostic_id: state.id.part("diag", sequence),
+        instance_id: state.id.into(),
+        severity,
+        code,
+        message,
+        source_span: Some(record::Span::new(&version.program, span)),
+        event_id: state.id.event(sequence),
+        effect_id: effect.map(|(id, _)| state.id.effect(*id)),
+        run_id: effect.and_then(|(id, effect)| effect.run_id(state.id, *id)).map(Text::from),
+        program_id: record::program_id(&version.workflow().name),
+        program_version_id: record::version_id(version.id),
+        assertion_id: (subject_type == "assertion").then(|| subject_id.clone()),
+        subject_type,
+        subject_id,
+    })
+}
+
+enum Subject {
+    Effect(EffectId),
+    Other(&'static str, Text),
+}
+
+fn classify(state: &State, about: &About) -> (Severity, &'static str, Subject) {
+    let fatal = if state.status.is_final() { Severity::Error } else { Severity::Warning };
+    match about {
+        About::Guard { rule, .. } => {
+            (Severity::Warning, "rule.guard.unresolved", Subject::Other("rule", rule.clone()))
+        }
+        About::Body(step) => {
+            let firing = firing_of(state, step).and_then(|id| state.firings.get(&id));
+            let rule = firing.map(|firing| state.rule_of(firing).0.clone()).unwrap_or_default();
+            (fatal, "rule.lowering.unresolved", Subject::Other("rule", rule))
+        }
+        About::UnhandledFailure(effect) => {
+            (fatal, "workflow.unhandled_failure", Subject::Effect(*effect))
+        }
+        About::NeedlessCancel(effect) => (Severity::Info, "cancel.noop", Subject::Effect(*effect)),
+        About::Source(name) => {
+            (Severity::Warning, "source.unreadable", Subject::Other("source", name.clone()))
+        }
+    }
+}
+
+/// The reason that rules see, with what the provider itself said, which they do not.
+fn explain_failure(settlement: &Settlement) -> Option<Text> {
+    let reason = &settlement.outcome.failure()?.reason;
+    Some(match settlement.record.summary.as_ref().filter(|said| !reason.contains(said.as_str())) {
+        Some(said) => text!("{reason} ({said})"),
+        None => reason.clone(),
+    })
+}

@@ -1,0 +1,155 @@
+use serde::Serialize;
+use whip_ir::{EffectId, Ending, InstanceId, Text, Timestamp, Usage};
+use whip_kernel::{Budget, State, Status};
+
+use crate::{History, record};
+
+#[derive(Debug, Serialize)]
+pub struct StatusReport {
+    pub instance: record::Instance,
+    /// Why it failed or was cancelled, if no rule said so.
+    pub reason: Option<Text>,
+    pub workflow_terminal: Option<record::Terminal>,
+    pub fact_count: usize,
+    pub queued_effect_count: u64,
+    pub blocked_effect_count: u64,
+    pub active_run_count: u64,
+    pub failure_count: u64,
+    pub cancellation_request_count: usize,
+    pub spend: Spend,
+    pub effects: Vec<record::Effect>,
+    pub runs: Vec<record::Run>,
+    pub revisions: Vec<serde_json::Value>,
+    pub recent_events: Vec<record::Event>,
+    pub pending_time_effects: Vec<TimeEffect>,
+    pub workflow_invocations: Invocations,
+}
+
+/// What an instance and its descendants have used, and may use.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Spend {
+    pub calls: u64,
+    pub tokens: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: f64,
+    pub unpriced_calls: u64,
+    pub max_calls: Option<u64>,
+    pub max_tokens: Option<u64>,
+    pub max_spend_usd: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TimeEffect {
+    pub effect_id: Text,
+    pub kind: &'static str,
+    pub due_at: Timestamp,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Invocations {
+    pub parent: Option<Invocation>,
+    pub children: Vec<Invocation>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Invocation {
+    pub invocation_id: Text,
+    pub parent_instance_id: Text,
+    pub parent_effect_id: Text,
+    pub child_instance_id: Text,
+    pub target_workflow: Text,
+    pub status: Text,
+}
+
+impl Spend {
+    pub fn new(used: Usage, budget: Budget) -> Self {
+        let dollars = |millionths: u64| millionths as f64 / 1e6;
+        Self {
+            calls: used.calls,
+            tokens: used.tokens(),
+            input_tokens: used.input_tokens,
+            output_tokens: used.output_tokens,
+            cost_usd: dollars(used.cost),
+            unpriced_calls: used.unpriced_calls,
+            max_calls: budget.calls,
+            max_tokens: budget.tokens,
+            max_spend_usd: budget.spend.map(dollars),
+        }
+    }
+}
+
+impl StatusReport {
+    /// How many of the latest events it shows.
+    pub const RECENT_EVENTS: usize = 5;
+
+    /// `child` gives a child's workflow and status.
+    pub fn new(
+        history: &History,
+        recent_events: Vec<record::Event>,
+        spend: Spend,
+        child: impl Fn(InstanceId) -> Option<(Text, Text)>,
+    ) -> Self {
+        let state = &history.state;
+        let count = |wanted: fn(Status) -> bool| {
+            state.tally.iter().filter(|(key, _)| wanted(key.status)).map(|(_, count)| count).sum()
+        };
+        let instance = record::Instance::of(state);
+        let own = (instance.workflow.clone(), instance.status.clone());
+        let parent =
+            state.parent.map(|parent| invocation(parent.instance, parent.effect, state.id, own));
+        let children = history.children().iter();
+        let children = children
+            .filter_map(|(effect, id)| Some(invocation(state.id, *effect, *id, child(*id)?)));
+        Self {
+            instance,
+            reason: state.reason.clone(),
+            workflow_terminal: record::Terminal::of(state),
+            fact_count: state.facts.count(),
+            queued_effect_count: count(|status| status == Status::Queued),
+            blocked_effect_count: count(|status| {
+                !matches!(status, Status::Queued | Status::Running | Status::Ended(_))
+            }),
+            active_run_count: count(|status| status == Status::Running),
+            failure_count: count(|status| {
+                matches!(status, Status::Ended(Ending::Failed | Ending::TimedOut))
+            }),
+            cancellation_request_count: state
+                .effects
+                .values()
+                .filter(|it| it.cancel_requested)
+                .count(),
+            spend,
+            effects: history.effects().collect(),
+            runs: history.runs().collect(),
+            revisions: Vec::new(),
+            recent_events,
+            pending_time_effects: time_effects(state).collect(),
+            workflow_invocations: Invocations { parent, children: children.collect() },
+        }
+    }
+}
+
+fn invocation(
+    parent: InstanceId,
+    effect: EffectId,
+    child: InstanceId,
+    (workflow, status): (Text, Text),
+) -> Invocation {
+    Invocation {
+        invocation_id: child.part("inv", effect.0),
+        parent_instance_id: parent.into(),
+        parent_effect_id: parent.effect(effect),
+        child_instance_id: child.into(),
+        target_workflow: workflow,
+        status,
+    }
+}
+
+fn time_effects(state: &State) -> impl Iterator<Item = TimeEffect> {
+    let unsettled = state.effects.iter().filter(|(_, effect)| effect.outcome().is_none());
+    unsettled.filter_map(|(id, effect)| {
+        let due_at = effect.due().into_iter().chain(effect.deadline).min()?;
+        Some(TimeEffect { effect_id: state.id.effect(*id), kind: effect.kind.name(), due_at })
+    })
+}

@@ -1,0 +1,81 @@
+//! What an idle instance waits for.
+
+use std::fmt;
+
+use serde::Serialize;
+use whip_ir::{EffectId, EffectKind, IndexMap, Origin, READY_ISSUE, Text, text};
+use whip_kernel::{Effect, InstanceStatus, Stage, State};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Wait {
+    pub kind: &'static str,
+    /// Completes "waiting for ..".
+    pub description: Text,
+    /// How many effects wait alike.
+    pub count: usize,
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.description)?;
+        if self.count > 1 { write!(f, " ({} effects)", self.count) } else { Ok(()) }
+    }
+}
+
+/// Unsettled effects first, then what could come from outside.
+pub fn waits(state: &State) -> Vec<Wait> {
+    let mut waits = IndexMap::<_, usize>::new();
+    match state.status {
+        InstanceStatus::Running => {}
+        InstanceStatus::Paused => {
+            drop(waits.insert(("operator", text!("`whip resume {}`", state.id)), 1))
+        }
+        _ => return Vec::new(),
+    }
+    let unsettled = state.effects.iter().filter(|(_, effect)| effect.outcome().is_none());
+    let all = unsettled.map(|(id, effect)| effect_wait(state, *id, effect)).chain(outside(state));
+    all.for_each(|wait| *waits.entry(wait).or_default() += 1);
+    waits
+        .into_iter()
+        .map(|((kind, description), count)| Wait { kind, description, count })
+        .collect()
+}
+
+fn effect_wait(state: &State, id: EffectId, effect: &Effect) -> (&'static str, Text) {
+    let target: String = effect.target.iter().map(|target| format!(" `{target}`")).collect();
+    let what = format!("{}{target} in rule `{}`", effect.kind.name(), state.requester(effect).0);
+    match (&effect.stage, effect.kind, effect.due()) {
+        (Stage::Blocked(why), ..) => ("blocked", text!("{what}, which is blocked: {}", why.detail)),
+        (_, _, Some(due)) => ("timer", text!("{what}, due at {due:.0}")),
+        (Stage::Running(_), EffectKind::Ask, _) => {
+            let (item, prompt) = (state.id.inbox_item(id), effect.input.get("prompt").excerpt());
+            ("person", text!("an answer to {prompt}: whip inbox answer {item}"))
+        }
+        (Stage::Running(_), EffectKind::Invoke, _) => ("child", what.into()),
+        (Stage::Running(_), ..) => ("run", text!("{what}, which is running")),
+        _ => ("queued", text!("{what}, which is queued")),
+    }
+}
+
+fn outside(state: &State) -> impl Iterator<Item = (&'static str, Text)> {
+    let (version, workflow) = (state.version(), state.version().workflow());
+    let signal =
+        |name: &Text| match workflow.sources.iter().find(|(_, source)| source.signal == *name) {
+            Some((source, declared)) => match &declared.origin {
+                Origin::Clock(clock)
+                    if let Some(next) = clock.next_after(state.started_at, state.updated_at) =>
+                {
+                    ("clock", text!("source `{source}`, next due at {next:.0}"))
+                }
+                _ => ("source", text!("signal `{name}` from source `{source}`")),
+            },
+            None => ("signal", text!("signal `{name}`")),
+        };
+    let signals = workflow.signals.keys().filter(|name| version.mentions(name)).map(signal);
+    let channels =
+        workflow.channels.keys().filter(|name| version.mentions(&format!("message.{name}")));
+    let trackers = workflow.trackers.iter().filter(|_| version.mentions(READY_ISSUE));
+    signals
+        .chain(channels.map(|name| ("message", text!("a message on channel `{name}`"))))
+        .chain(trackers.map(|name| ("issue", text!("a ready issue in tracker `{name}`"))))
+}
