@@ -80,7 +80,8 @@ pub(crate) fn executable_spec(workflow: &Workflow, results: &[AssertionResult]) 
 }
 
 fn summarise(results: &[&AssertionResult]) -> Json {
-    let count = |wanted| results.iter().filter(|result| status(&result.finding) == wanted).count();
+    let count =
+        |wanted: &str| results.iter().filter(|result| status(&result.finding) == wanted).count();
     let worst =
         ["error", "failed"].into_iter().find(|status| count(status) > 0).unwrap_or("passed");
     let summary = json!({ "total": results.len(), "passed": count("passed"), "failed": count("failed"), "error": count("error") });
