@@ -26,5 +26,5 @@ pub use message::{
     Assistant, Message, Prompt, Reply, Stop, ToolCall, ToolOutput, ToolSpec, Verbatim,
 };
 pub use retry::Retries;
-pub use turn::{Next, Step, Transcript, Turn, TurnLimits};
+pub use turn::{Next, Step, ToolUse, Transcript, Turn, TurnLimits};
 pub use usage::{Price, Tokens};

@@ -77,6 +77,10 @@ impl ToolOutput {
         Self { text: text.into(), is_error: true }
     }
 
+    pub fn not_granted(tool: &str) -> Self {
+        Self::error(format!("the tool `{tool}` is not granted to this turn"))
+    }
+
     /// The output for a wire format that has no error flag.
     pub(crate) fn flagged_text(&self) -> String {
         if self.is_error { format!("Error: {}", self.text) } else { self.text.clone() }

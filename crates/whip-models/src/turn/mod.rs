@@ -7,7 +7,7 @@ mod compaction;
 mod recall;
 mod transcript;
 
-pub use transcript::{Step, Transcript};
+pub use transcript::{Step, ToolUse, Transcript};
 use whip_ir::Compaction;
 
 use crate::{Message, ModelError, Prompt, Reply, Stop, ToolCall, ToolOutput, ToolSpec};
@@ -126,7 +126,7 @@ impl Turn {
     fn answer(&self, key: usize, call: &ToolCall) -> Next {
         let ran = |output| Next::Apply(Step::Ran(output));
         if !self.tools.iter().any(|tool| tool.name == call.name) {
-            ran(ToolOutput::error(format!("the tool `{}` is not granted to this turn", call.name)))
+            ran(ToolOutput::not_granted(&call.name))
         } else if call.name == recall::NAME {
             ran(recall::page(&self.transcript, &call.arguments))
         } else if key < self.interrupted_below && !self.rejoinable.contains(&call.name) {

@@ -37,6 +37,15 @@ impl Step {
     }
 }
 
+/// The shape of an answered call, without its content.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolUse {
+    pub name: String,
+    pub argument_bytes: usize,
+    pub output_bytes: usize,
+    pub is_error: bool,
+}
+
 /// What one turn hands to the next turn of a continued thread.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Thread {
@@ -54,7 +63,7 @@ pub struct Transcript {
     unanswered: VecDeque<ToolCall>,
     /// The whole text of this turn's results that the model saw only in part, by number.
     held_back: BTreeMap<usize, String>,
-    answered: usize,
+    tools_used: Vec<ToolUse>,
     model_calls: u32,
     finished: bool,
 }
@@ -70,7 +79,7 @@ impl Transcript {
             thread,
             unanswered: VecDeque::new(),
             held_back: BTreeMap::new(),
-            answered: 0,
+            tools_used: Vec::new(),
             model_calls: 0,
             finished: false,
         };
@@ -88,9 +97,13 @@ impl Transcript {
         &self.thread.messages
     }
 
+    pub fn tools_used(&self) -> &[ToolUse] {
+        &self.tools_used
+    }
+
     /// How many tools the model has called in this turn.
-    pub fn calls_asked(&self) -> usize {
-        self.answered + self.unanswered.len()
+    pub(super) fn calls_asked(&self) -> usize {
+        self.tools_used.len() + self.unanswered.len()
     }
 
     pub(super) fn apply(&mut self, step: Step) {
@@ -111,7 +124,12 @@ impl Transcript {
 
     fn answer(&mut self, mut output: ToolOutput) {
         let Some(call) = self.unanswered.pop_front() else { return };
-        self.answered += 1;
+        self.tools_used.push(ToolUse {
+            name: call.name,
+            argument_bytes: call.arguments.len(),
+            output_bytes: output.text.len(),
+            is_error: output.is_error,
+        });
         self.thread.results += 1;
         if let Some(beginning) = recall::cut(&output.text, self.thread.results) {
             self.held_back
@@ -155,7 +173,7 @@ impl Transcript {
     }
 
     pub(super) fn unanswered(&self) -> Option<(usize, &ToolCall)> {
-        self.unanswered.front().map(|call| (self.answered, call))
+        self.unanswered.front().map(|call| (self.tools_used.len(), call))
     }
 
     pub(super) fn last_word(&self) -> Option<&str> {

@@ -110,12 +110,17 @@ pub(super) fn reply(model: &Model, body: &Json) -> serde_json::Result<Reply> {
         Some("schema_enforcement_failed") => Stop::OffSchema,
         _ => Stop::Finished,
     };
-    let usage = &body["usage"];
-    let tokens = Tokens {
-        uncached_input: count(&usage["input_tokens"]),
-        cache_read: count(&usage["cache_read_input_tokens"]),
-        cache_write: count(&usage["cache_creation_input_tokens"]),
-        output: count(&usage["output_tokens"]),
-    };
-    Ok(Reply { message, stop, tokens })
+    Ok(Reply { message, stop, tokens: Tokens::of_anthropic(&body["usage"]) })
+}
+
+impl Tokens {
+    /// From Anthropic's `usage` object, whose `input_tokens` leaves the cached ones out.
+    pub fn of_anthropic(usage: &Json) -> Self {
+        Self {
+            uncached_input: count(&usage["input_tokens"]),
+            cache_read: count(&usage["cache_read_input_tokens"]),
+            cache_write: count(&usage["cache_creation_input_tokens"]),
+            output: count(&usage["output_tokens"]),
+        }
+    }
 }

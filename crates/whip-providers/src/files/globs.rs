@@ -22,6 +22,8 @@ impl Policy {
 pub struct Globs {
     /// A path belongs if every one of these matches it.
     all_of: Vec<GlobSet>,
+    /// And none of these does.
+    none_of: Vec<GlobSet>,
 }
 
 impl Globs {
@@ -33,25 +35,33 @@ impl Globs {
             let pattern = pattern.as_ref().trim_start_matches("./");
             any_of.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
         }
-        Ok(Self { all_of: vec![any_of.build()?] })
+        Ok(Self { all_of: vec![any_of.build()?], none_of: Vec::new() })
     }
 
     pub fn everything() -> Self {
-        Self { all_of: Vec::new() }
+        Self { all_of: Vec::new(), none_of: Vec::new() }
     }
 
     pub fn nothing() -> Self {
-        Self { all_of: vec![GlobSet::empty()] }
+        Self { all_of: vec![GlobSet::empty()], none_of: Vec::new() }
     }
 
     /// The paths that are in both sets, as when a grant narrows a store.
     #[must_use]
     pub fn intersect(mut self, other: Self) -> Self {
         self.all_of.extend(other.all_of);
+        self.none_of.extend(other.none_of);
         self
     }
 
+    /// This set without the paths that match any of `patterns`.
+    pub fn except(mut self, patterns: &[String]) -> Result<Self, globset::Error> {
+        self.none_of.extend(Self::new(patterns)?.all_of);
+        Ok(self)
+    }
+
     pub fn contains(&self, path: impl AsRef<Path>) -> bool {
-        self.all_of.iter().all(|any_of| any_of.is_match(path.as_ref()))
+        let matches = |any_of: &GlobSet| any_of.is_match(path.as_ref());
+        self.all_of.iter().all(matches) && !self.none_of.iter().any(matches)
     }
 }

@@ -1,0 +1,164 @@
+//! The owned agent loop: `whip` calls the model and runs its tools.
+
+mod context;
+mod mounts;
+mod settings;
+mod skills;
+mod toolbox;
+mod tools;
+
+pub(crate) use context::named_skills;
+pub(crate) use settings::AgentSettings;
+pub use skills::{Skill, SkillError, SkillProblem, Skills};
+use whip_ir::{Agent, Blockage, Failure, Job, Report, Thread, Value, object, text};
+use whip_models::{Authority, Next, Step, ToolOutput, Transcript, Turn, TurnLimits, fixture};
+
+use self::toolbox::Toolbox;
+use self::tools::mcp::Granted;
+use crate::Link;
+use crate::model::record::{self, Ended, TurnRecord};
+use crate::model::{Endpoint, Halt, Host, Journal, ModelSettings, Scrubber};
+
+/// A turn that can start.
+pub(crate) struct OwnedTurn {
+    agent: Agent,
+    authority: Authority,
+    /// With none, the scripted model answers.
+    endpoint: Option<Endpoint>,
+    servers: Vec<Granted>,
+}
+
+/// A turn under way.
+struct Running<'a> {
+    host: &'a Host,
+    job: &'a Job,
+    plan: &'a OwnedTurn,
+    scrubber: Scrubber,
+    journal: Journal,
+}
+
+impl OwnedTurn {
+    pub(crate) fn plan(
+        settings: &ModelSettings,
+        job: &Job,
+        agent: &Agent,
+        authority: Authority,
+    ) -> Result<Self, Blockage> {
+        let endpoint = settings.turn_endpoint(&agent.profile)?;
+        let servers = toolbox::granted_servers(&settings.agents, job.site.workflow(), &authority)?;
+        Ok(Self { agent: agent.clone(), authority, endpoint, servers })
+    }
+
+    pub(crate) async fn run(&self, host: &Host, job: &Job, link: Link) -> Report {
+        let scrubber =
+            host.scrubber(self.endpoint.as_ref().and_then(|endpoint| endpoint.key.clone()));
+        let mut running = Running {
+            host,
+            job,
+            plan: self,
+            scrubber,
+            journal: Journal::new(link.clone(), job.run),
+        };
+        let mut told = TurnRecord::default();
+        let mut thread = Value::Null;
+        let result = async {
+            let toolbox = Toolbox::open(host, job, self, &link).await?;
+            told.skills = toolbox.skills.iter().map(|skill| skill.name.as_str().into()).collect();
+            let mut turn = running.resume(&toolbox)?;
+            let summary = running.converse(&mut turn, &toolbox).await;
+            told.evidence = tool_evidence(turn.transcript());
+            if summary.is_ok() && self.agent.thread == Thread::Continue {
+                thread = turn.transcript().thread();
+            }
+            Ok(object! { "summary": summary? })
+        };
+        let ended = Ended::new(result.await, &running.scrubber);
+        told.metadata = object! {
+            "model": self.endpoint.as_ref().map(|endpoint| endpoint.model.to_string()),
+            "fingerprint": self.endpoint.as_ref().map_or("fixture".into(), Endpoint::fingerprint),
+            "usage": record::usage(running.journal.total),
+        };
+        Report { used: running.journal.unreported, thread, ..record::turn(job, ended, told) }
+    }
+}
+
+impl Running<'_> {
+    fn resume(&self, toolbox: &Toolbox) -> Result<Turn, Failure> {
+        let Self { host, job, plan, .. } = self;
+        let thread = if plan.agent.thread == Thread::Continue { &job.thread } else { &Value::Null };
+        let transcript = Transcript::rebuild(
+            thread,
+            &job.input.get("prompt").to_text(),
+            &job.saved,
+        )
+        .map_err(|error| {
+            Failure::new(format_args!("the turn's saved transcript cannot be read: {error}"))
+        })?;
+        let limits = TurnLimits {
+            model_calls: host.settings.agents.max_steps,
+            window_tokens: plan
+                .endpoint
+                .as_ref()
+                .map_or(u64::MAX, |endpoint| endpoint.context_window),
+            compaction: plan.agent.compaction,
+        };
+        let system = self.scrubber.scrub(&toolbox.system_text).into_owned();
+        Ok(Turn::new(transcript, system, toolbox.specs(), limits)
+            .rejoining(toolbox.workflows.clone()))
+    }
+
+    async fn converse(&mut self, turn: &mut Turn, toolbox: &Toolbox) -> Result<String, Halt> {
+        loop {
+            let step = match turn.advance() {
+                Next::Ask => self.ask(turn).await?,
+                Next::Run { key, call } => {
+                    self.journal.save().await?;
+                    let ToolOutput { text, is_error } =
+                        toolbox.call(&call, text!("{}/{key}", self.job.key())).await;
+                    Step::Ran(ToolOutput { text: self.scrubber.scrub(text).into_owned(), is_error })
+                }
+                Next::Apply(step) => step,
+                Next::Done(summary) => return Ok(summary),
+                Next::OutOfCalls => {
+                    self.journal.record(Step::Exhausted.to_value());
+                    self.journal.save().await?;
+                    let limit = self.host.settings.agents.max_steps;
+                    return Err(Halt::TimedOut(text!(
+                        "the turn reached its limit of {limit} model calls (WHIPPLESCRIPT_HARNESS_MAX_STEPS)"
+                    )));
+                }
+            };
+            self.journal.record(step.to_value());
+            turn.apply(step);
+        }
+    }
+
+    async fn ask(&mut self, turn: &Turn) -> Result<Step, Halt> {
+        let prompt = turn.prompt();
+        let reply = match &self.plan.endpoint {
+            Some(endpoint) => {
+                self.journal.reserve(endpoint.reservation(&prompt)).await?;
+                self.host.ask(endpoint, &prompt, &mut self.journal, &self.scrubber).await?
+            }
+            None => {
+                fixture::scripted_reply(&prompt, self.host.settings.agents.scripted_read.as_deref())
+            }
+        };
+        Ok(turn.hear(reply)?)
+    }
+}
+
+fn tool_evidence(transcript: &Transcript) -> Vec<whip_ir::Evidence> {
+    let calls = transcript.tools_used().iter().map(|used| {
+        // The model wrote the name, and it may be anything.
+        let name = text!("{:.64}", used.name);
+        let shape = object! {
+            "tool": &name,
+            "argument_bytes": used.argument_bytes,
+            "output_bytes": used.output_bytes,
+            "is_error": used.is_error,
+        };
+        record::evidence("agent.turn.tool_call", name, shape)
+    });
+    calls.collect()
+}

@@ -1,0 +1,115 @@
+//! Skills: instructions in `skills/<name>/SKILL.md`, beside the store. They grant nothing.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::Deserialize;
+
+use crate::model::{ConfigError, config_file};
+
+const FILE_NAME: &str = "SKILL.md";
+const MAX_NAME_BYTES: usize = 64;
+const MAX_DESCRIPTION_CHARS: usize = 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    /// Its `SKILL.md`.
+    pub path: PathBuf,
+    pub(super) text: String,
+}
+
+#[derive(Deserialize)]
+struct FrontMatter {
+    name: String,
+    description: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SkillError {
+    #[error(transparent)]
+    File(#[from] ConfigError),
+    #[error("`{}`: {problem}", path.display())]
+    Invalid { path: PathBuf, problem: SkillProblem },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SkillProblem {
+    #[error("it must open with `name` and `description` between two `---` lines")]
+    NoFrontMatter,
+    #[error("its front matter is invalid: {0}")]
+    FrontMatter(String),
+    #[error("its `name` must be 1 to {MAX_NAME_BYTES} lowercase letters, digits and hyphens")]
+    Name,
+    #[error("its `description` must be 1 to {MAX_DESCRIPTION_CHARS} characters")]
+    Description,
+}
+
+impl Skill {
+    /// `path` is a `SKILL.md`, or the folder that holds one.
+    pub fn read(path: &Path) -> Result<Self, SkillError> {
+        let path = if path.is_dir() { path.join(FILE_NAME) } else { path.to_owned() };
+        let text = config_file::read_text(&path)?;
+        match front_matter(&text) {
+            Ok(FrontMatter { name, description }) => {
+                Ok(Self { name, description: description.trim().to_owned(), path, text })
+            }
+            Err(problem) => Err(SkillError::Invalid { path, problem }),
+        }
+    }
+}
+
+fn front_matter(text: &str) -> Result<FrontMatter, SkillProblem> {
+    let lines: Vec<&str> = text.trim_start().lines().collect();
+    let mut sections = lines.split(|line| line.trim_end() == "---");
+    let (Some([]), Some(yaml), Some(_)) = (sections.next(), sections.next(), sections.next())
+    else {
+        return Err(SkillProblem::NoFrontMatter);
+    };
+    let front: FrontMatter = serde_saphyr::from_str(&yaml.join("\n"))
+        .map_err(|error| SkillProblem::FrontMatter(error.to_string()))?;
+    let is_word = |word: &str| {
+        !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
+    };
+    if front.name.len() > MAX_NAME_BYTES || !front.name.split('-').all(is_word) {
+        Err(SkillProblem::Name)
+    } else if !(1..=MAX_DESCRIPTION_CHARS).contains(&front.description.trim().chars().count()) {
+        Err(SkillProblem::Description)
+    } else {
+        Ok(front)
+    }
+}
+
+/// The installed skills.
+#[derive(Clone, Debug)]
+pub struct Skills {
+    folder: PathBuf,
+}
+
+impl Skills {
+    pub fn beside(store: &Path) -> Self {
+        Self { folder: store.with_file_name("skills") }
+    }
+
+    /// By name, each with what is wrong with it if anything is.
+    pub fn list(&self) -> Result<Vec<Result<Skill, SkillError>>, ConfigError> {
+        let entries = crate::files::if_present(fs::read_dir(&self.folder))
+            .map_err(ConfigError::at(&self.folder))?;
+        let files = entries.into_iter().flatten().map(|entry| Ok(entry?.path().join(FILE_NAME)));
+        let mut files =
+            files.collect::<io::Result<Vec<_>>>().map_err(ConfigError::at(&self.folder))?;
+        files.sort();
+        Ok(files.iter().filter(|file| file.is_file()).map(|file| Skill::read(file)).collect())
+    }
+
+    /// Copies the skill's `SKILL.md` in, in place of any earlier one of its name.
+    pub fn install(&self, skill: Skill) -> Result<Skill, ConfigError> {
+        let folder = self.folder.join(&skill.name);
+        let path = folder.join(FILE_NAME);
+        let written = fs::create_dir_all(&folder)
+            .and_then(|()| config_file::replace(&folder, &path, &skill.text));
+        written.map_err(ConfigError::at(&path))?;
+        Ok(Skill { path, ..skill })
+    }
+}

@@ -1,0 +1,114 @@
+//! Gathers the tools that a turn's authority allows, and the system text that goes with them.
+
+use std::sync::Arc;
+
+use whip_ir::{Blockage, Category, Failure, IndexMap, Job, Text, Workflow};
+use whip_models::{Authority, Capability, ToolCall, ToolOutput, ToolSpec, Turn};
+
+use super::OwnedTurn;
+use super::context::{self, Context};
+use super::mounts::Mounts;
+use super::settings::AgentSettings;
+use super::skills::Skill;
+use super::tools::mcp::Granted;
+use super::tools::{Tool, files, search, shell, web, workflows};
+use crate::Link;
+use crate::mcp::{Registry, identifier};
+use crate::model::{Halt, Host, blockage};
+
+const COMMAND: &str = "command";
+
+pub(super) struct Toolbox {
+    tools: IndexMap<String, Tool>,
+    recalls: bool,
+    /// The names of the tools that are workflows.
+    pub(super) workflows: Vec<String>,
+    pub(super) skills: Vec<Skill>,
+    pub(super) system_text: String,
+}
+
+impl Toolbox {
+    pub(super) async fn open(
+        host: &Host,
+        job: &Job,
+        plan: &OwnedTurn,
+        link: &Link,
+    ) -> Result<Self, Halt> {
+        let (settings, authority) = (&host.settings.agents, &plan.authority);
+        let skills = context::skills(settings, job).map_err(Failure::new)?;
+        let mounts =
+            Arc::new(Mounts::new(settings, job.site.workflow(), authority).map_err(Failure::new)?);
+        let commands = authority.operation(COMMAND, "run").is_some()
+            && authority.allows(Capability::CommandRun);
+
+        let mut offered = files::tools(&mounts, &skills);
+        offered.extend(search::tools(&mounts));
+        offered.extend(commands.then(|| shell::tool(&mounts)));
+        offered.extend(web::tools(&settings.web, authority));
+        for granted in &plan.servers {
+            let tools = granted.tools(&host.settings.environment).await;
+            offered.extend(tools.map_err(|error| error.halt(&granted.name))?);
+        }
+        let mut tools: IndexMap<_, _> =
+            offered.into_iter().map(|tool| (tool.spec.name.clone(), tool)).collect();
+        let built_in = tools.len();
+        if authority.allows(Capability::WorkflowInvoke) {
+            for tool in workflows::tools(job, &plan.agent, &settings.tools, link) {
+                tools.entry(tool.spec.name.clone()).or_insert(tool);
+            }
+        }
+        let workflows = tools.keys().skip(built_in).cloned().collect();
+
+        let context = Context {
+            has_tools: !tools.is_empty(),
+            folders: mounts.folders(),
+            skills: &skills,
+            can_read: mounts.reads,
+        };
+        let system_text = context.system_text(settings).map_err(Failure::new)?;
+        Ok(Self { tools, recalls: mounts.reads, workflows, skills, system_text })
+    }
+
+    pub(super) fn specs(&self) -> Vec<ToolSpec> {
+        self.tools
+            .values()
+            .map(|tool| tool.spec.clone())
+            .chain(self.recalls.then(Turn::recall_tool))
+            .collect()
+    }
+
+    pub(super) async fn call(&self, call: &ToolCall, key: Text) -> ToolOutput {
+        match self.tools.get(&call.name) {
+            Some(tool) => tool.call(&call.arguments, key).await,
+            None => ToolOutput::not_granted(&call.name),
+        }
+    }
+}
+
+/// A grant that names nothing else names an MCP server.
+pub(super) fn granted_servers(
+    settings: &AgentSettings,
+    workflow: &Workflow,
+    authority: &Authority,
+) -> Result<Vec<Granted>, Blockage> {
+    let is_declared = |name: &Text| {
+        [COMMAND, web::RESOURCE, "tracker"].contains(&name.as_str())
+            || workflow.file_stores.contains_key(name)
+            || workflow.memory_pools.contains_key(name)
+            || workflow.trackers.contains(name)
+            || workflow.channels.contains_key(name)
+            || workflow.ledgers.contains_key(name)
+    };
+    let misconfigured = |detail: String| blockage(Category::ProviderConfig, detail);
+    let grants = authority.grants.iter().filter(|grant| !is_declared(&grant.resource));
+    let servers = grants.map(|grant| {
+        let registered = settings.mcp.as_ref().map(Registry::servers).transpose();
+        let mut registered = registered.map_err(|error| misconfigured(error.to_string()))?.into_iter().flatten();
+        let resource = &grant.resource;
+        let (name, server) = registered.find(|(name, _)| identifier(name) == *resource).ok_or_else(|| {
+            misconfigured(format!("`{resource}` is not a declared resource or a known MCP server; `whip mcp add {resource}` registers one"))
+        })?;
+        Ok(Granted { name, server, grant: grant.clone() })
+    });
+    servers.collect()
+}

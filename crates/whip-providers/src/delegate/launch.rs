@@ -1,0 +1,210 @@
+//! The command line of a delegate, or what keeps it from starting.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio::process::Command;
+use whip_ir::{Agent, AgentKind, Blockage, Category};
+use whip_models::{Authority, Capability, Price, Profile};
+
+use super::vendor::Vendor;
+use crate::model::{Binding, CommandLine, ModelSettings, WorkspacePolicy, blockage};
+use crate::process::Environment;
+
+/// A `command` says nothing until it ends, so it has a deadline in place of an inactivity timeout.
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(1_800);
+
+pub(super) struct Launch {
+    program: PathBuf,
+    args: Vec<OsString>,
+    folder: PathBuf,
+    /// Set on top of the cleaned environment.
+    variables: Vec<(String, OsString)>,
+    pub(super) timeout: Option<Duration>,
+    pub(super) wants_json: bool,
+    pub(super) price: Option<Price>,
+}
+
+/// Whether a delegate of this kind could start, judged without running it.
+pub fn health(
+    settings: &ModelSettings,
+    kind: AgentKind,
+    binding: Option<&Binding>,
+) -> Result<(), Blockage> {
+    match (kind, Vendor::of(kind)) {
+        (_, Some(vendor)) => Launch::vendor(settings, vendor, binding).map(drop),
+        (AgentKind::Command, _) => Launch::command(settings, binding).map(drop),
+        _ => Ok(()),
+    }
+}
+
+impl Launch {
+    pub(super) fn vendor(
+        settings: &ModelSettings,
+        vendor: Vendor,
+        binding: Option<&Binding>,
+    ) -> Result<Self, Blockage> {
+        let own = match vendor {
+            Vendor::Claude => &settings.delegates.claude,
+            Vendor::Codex => &settings.delegates.codex,
+        };
+        let (name, environment) = (vendor.kind().to_string(), &settings.environment);
+        let remedy = format!("install it, or set WHIPPLESCRIPT_{}_COMMAND", vendor.variable_stem());
+        let mut launch = Self::new(
+            settings,
+            own.executable.as_deref().unwrap_or(Path::new(&name)),
+            &remedy,
+            binding,
+        )?;
+        check_policy(binding, &[WorkspacePolicy::Shared, WorkspacePolicy::ReadOnly])?;
+        let logins = vendor
+            .key_variables()
+            .iter()
+            .filter_map(|name| Some(((*name).to_owned(), environment.get(name)?.into())));
+        launch.variables.extend(logins);
+        let key = credential(environment, binding)?;
+        launch.variables.extend(key.map(|(_, key)| (vendor.key_variables()[0].to_owned(), key)));
+        launch.args = vendor.leading_args().iter().map(OsString::from).collect();
+        if let Some(model) =
+            binding.and_then(|binding| binding.default_model.as_ref()).or(own.model.as_ref())
+        {
+            launch.args.extend(["--model".into(), model.into()]);
+            launch.price = settings.bindings.price(&name, model).cloned();
+        }
+        Ok(launch)
+    }
+
+    /// Limits the vendor's own tools to what the turn's profile allows.
+    pub(super) fn confined(
+        mut self,
+        vendor: Vendor,
+        agent: &Agent,
+        authority: &Authority,
+        binding: Option<&Binding>,
+    ) -> Result<Self, Blockage> {
+        let profile = authority.profile;
+        if !matches!(profile, Profile::RepoReader | Profile::RepoWriter) {
+            let detail = format_args!(
+                "`{}` serves the profiles `repo-reader` and `repo-writer`, and not `{profile}`",
+                vendor.kind()
+            );
+            return Err(blockage(Category::Profile, detail));
+        }
+        let read_only =
+            binding.is_some_and(|binding| binding.workspace_policy == WorkspacePolicy::ReadOnly);
+        let writes = authority.allows(Capability::RepoWrite) && !read_only;
+        self.args.extend(vendor.confining_args(writes, agent.settings, &self.folder));
+        Ok(self)
+    }
+
+    pub(super) fn command(
+        settings: &ModelSettings,
+        binding: Option<&Binding>,
+    ) -> Result<Self, Blockage> {
+        let Some(CommandLine {
+            executable: Some(executable),
+            args,
+            cwd,
+            env,
+            required_env,
+            required_commands,
+            require_stdout_json,
+        }) = binding.map(|binding| &binding.command)
+        else {
+            let detail = "a `command` agent needs an entry with an `executable`, in a file given by `--provider-config`";
+            return Err(blockage(Category::ProviderConfig, detail));
+        };
+        let environment = &settings.environment;
+        let mut launch =
+            Self::new(settings, executable, "correct the provider's `executable`", binding)?;
+        check_policy(binding, &[WorkspacePolicy::Shared])?;
+        for program in required_commands {
+            find(environment, program, "it is among the provider's `required_commands`")?;
+        }
+        if let Some(name) = required_env
+            .iter()
+            .find(|name| environment.get(name).is_none() && !env.contains_key(*name))
+        {
+            return Err(blockage(
+                Category::ProviderConfig,
+                format_args!("set {name}, which the provider's `required_env` names"),
+            ));
+        }
+        launch.variables.extend(credential(environment, binding)?);
+        launch.variables.extend(env.iter().map(|(name, value)| (name.clone(), value.into())));
+        launch.folder.extend(cwd);
+        let timeout = launch.timeout.or(Some(COMMAND_TIMEOUT));
+        Ok(Self {
+            args: args.iter().map(OsString::from).collect(),
+            wants_json: *require_stdout_json,
+            timeout,
+            ..launch
+        })
+    }
+
+    fn new(
+        settings: &ModelSettings,
+        program: &Path,
+        remedy: &str,
+        binding: Option<&Binding>,
+    ) -> Result<Self, Blockage> {
+        Ok(Self {
+            program: find(&settings.environment, program, remedy)?,
+            args: Vec::new(),
+            folder: settings.agents.workspace.clone(),
+            variables: Vec::new(),
+            timeout: binding
+                .and_then(|binding| binding.timeout_ms)
+                .map(|millis| Duration::from_millis(millis.get())),
+            wants_json: false,
+            price: None,
+        })
+    }
+
+    pub(super) fn command_line(&self, environment: &Environment) -> Command {
+        let mut command = environment.command(&self.program);
+        command.args(&self.args).current_dir(&self.folder).envs(self.variables.iter().cloned());
+        command
+    }
+}
+
+/// An absolute path, since the child starts in another folder.
+fn find(environment: &Environment, program: &Path, remedy: &str) -> Result<PathBuf, Blockage> {
+    let found = environment.find_program(program).and_then(|path| std::path::absolute(path).ok());
+    found.ok_or_else(|| {
+        blockage(
+            Category::ProviderHealth,
+            format_args!("cannot find `{}`: {remedy}", program.display()),
+        )
+    })
+}
+
+fn check_policy(binding: Option<&Binding>, supported: &[WorkspacePolicy]) -> Result<(), Blockage> {
+    match binding.filter(|binding| !supported.contains(&binding.workspace_policy)) {
+        Some(Binding { provider_kind, workspace_policy, .. }) => Err(blockage(
+            Category::ProviderConfig,
+            format_args!(
+                "`{provider_kind}` does not support the `workspace_policy` `{workspace_policy}`; use `shared`"
+            ),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The variable that `credentials_ref` names, and its value.
+fn credential(
+    environment: &Environment,
+    binding: Option<&Binding>,
+) -> Result<Option<(String, OsString)>, Blockage> {
+    let Some(name) = binding.and_then(|binding| Some(&binding.credentials_ref.as_ref()?.0)) else {
+        return Ok(None);
+    };
+    let unset = || {
+        blockage(
+            Category::Credentials,
+            format_args!("set {name}, which the provider's `credentials_ref` names"),
+        )
+    };
+    Ok(Some((name.clone(), environment.text(name).ok_or_else(unset)?.into())))
+}

@@ -1,0 +1,210 @@
+//! Turns that another program runs: `claude`, `codex`, or any command.
+
+mod launch;
+mod stream;
+mod vendor;
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use launch::health;
+use serde_json::json;
+use whip_ir::{
+    Agent, AgentKind, Blockage, Category, ErrorClass, Failure, Job, Pool, Recovery, Report, Start,
+    Usage, Value, object, text,
+};
+use whip_models::{Authority, Tokens};
+
+use self::launch::Launch;
+use self::stream::Listener;
+use self::vendor::Vendor;
+use crate::Link;
+use crate::model::record::{self, Ended, TurnRecord};
+use crate::model::{
+    self, Binding, Halt, Host, Journal, ModelSettings, SettingsError, Variables, blockage,
+};
+use crate::process::Process;
+
+const INACTIVITY_SECS: u32 = 300;
+const MAX_EVENTS: usize = 256;
+
+#[derive(Clone, Debug)]
+pub(crate) struct DelegateSettings {
+    claude: VendorSettings,
+    codex: VendorSettings,
+    inactivity: Duration,
+    max_events: usize,
+}
+
+#[derive(Clone, Debug)]
+struct VendorSettings {
+    executable: Option<PathBuf>,
+    model: Option<String>,
+}
+
+impl DelegateSettings {
+    pub(crate) fn read(variables: &Variables) -> Result<Self, SettingsError> {
+        let vendor = |vendor: Vendor| VendorSettings {
+            executable: variables.path(&format!("{}_COMMAND", vendor.variable_stem())),
+            model: variables.text(&format!("{}_MODEL", vendor.variable_stem())).map(str::to_owned),
+        };
+        let inactivity = variables
+            .parse("NATIVE_PROVIDER_INACTIVITY_TIMEOUT")?
+            .map_or(INACTIVITY_SECS, NonZeroU32::get);
+        Ok(Self {
+            claude: vendor(Vendor::Claude),
+            codex: vendor(Vendor::Codex),
+            inactivity: Duration::from_secs(inactivity.into()),
+            max_events: variables.parse("NATIVE_PROVIDER_MAX_EVENTS")?.unwrap_or(MAX_EVENTS),
+        })
+    }
+}
+
+/// A delegated turn that can start.
+pub(crate) struct Delegation {
+    kind: AgentKind,
+    /// With none, the turn is a script of events.
+    launch: Option<Launch>,
+}
+
+impl Delegation {
+    pub(crate) fn plan(
+        settings: &ModelSettings,
+        kind: AgentKind,
+        agent: &Agent,
+        authority: &Authority,
+        binding: Option<&Binding>,
+    ) -> Result<Self, Blockage> {
+        if !authority.grants.is_empty() {
+            let detail = format_args!(
+                "`whip` cannot enforce grants inside `{kind}`: drop `with access to`, or use `provider owned`"
+            );
+            return Err(blockage(Category::Enforcement, detail));
+        }
+        let launch = match (kind, Vendor::of(kind)) {
+            (AgentKind::NativeFixture, _) => None,
+            (_, Some(vendor)) => Some(
+                Launch::vendor(settings, vendor, binding)?
+                    .confined(vendor, agent, authority, binding)?,
+            ),
+            (_, None) => Some(Launch::command(settings, binding)?),
+        };
+        Ok(Self { kind, launch })
+    }
+
+    pub(crate) fn start(&self) -> Start {
+        let provider = text!("{}", self.kind);
+        match &self.launch {
+            None => Start::new(provider, Recovery::Repeat, Pool::None),
+            Some(launch) => Start {
+                reserve: Vendor::of(self.kind)
+                    .map(|vendor| launch.usage(vendor, Tokens::default(), 0)),
+                ..Start::new(provider, Recovery::Never, Pool::Process)
+            },
+        }
+    }
+
+    pub(crate) async fn run(&self, host: &Host, job: &Job, link: Link) -> Report {
+        let scrubber = host.scrubber(None);
+        let mut listener =
+            Listener::new(&host.settings.delegates, self.kind, job, Journal::new(link, job.run));
+        let said = match &self.launch {
+            None => listener.play_script(&host.settings.fixture, job).await,
+            Some(launch) => {
+                let limit = launch.timeout.unwrap_or(Duration::MAX);
+                let ran =
+                    tokio::time::timeout(limit, self.converse(launch, host, job, &mut listener))
+                        .await;
+                ran.unwrap_or_else(|_| {
+                    Err(Halt::TimedOut(text!("`{}` ran past its `timeout_ms`", self.kind)))
+                })
+            }
+        };
+        let launched = Vendor::of(self.kind).zip(self.launch.as_ref());
+        let used = launched.map(|(vendor, launch)| {
+            launch.usage(vendor, listener.heard.tokens, listener.heard.cost)
+        });
+        let metadata = object! {
+            "provider_session_id": listener.heard.session.clone(),
+            "usage": record::usage(used.unwrap_or_default()),
+        };
+        let ended =
+            Ended::new(said.map(|said| object! { "summary": &*scrubber.scrub(said) }), &scrubber);
+        Report {
+            used,
+            ..record::turn(job, ended, TurnRecord { metadata, ..TurnRecord::default() })
+        }
+    }
+
+    async fn converse(
+        &self,
+        launch: &Launch,
+        host: &Host,
+        job: &Job,
+        listener: &mut Listener,
+    ) -> Result<String, Halt> {
+        let mut command = launch.command_line(&host.settings.environment);
+        command.env("WHIPPLESCRIPT_RUN_ID", job.run.to_string());
+        command.env("WHIPPLESCRIPT_INSTANCE_ID", job.run.instance.to_string());
+        let process = Process::spawn(command).map_err(|cause| self.broke(cause))?;
+        match Vendor::of(self.kind) {
+            Some(vendor) => {
+                listener.follow(vendor, process, &job.input.get("prompt").to_text()).await
+            }
+            None => self.run_command(launch, process, job).await,
+        }
+    }
+
+    async fn run_command(
+        &self,
+        launch: &Launch,
+        process: Process,
+        job: &Job,
+    ) -> Result<String, Halt> {
+        let request = json!({
+            "provider": job.agent().and_then(|agent| agent.harness.as_deref()).unwrap_or("command"),
+            "instance_id": job.run.instance.to_string(),
+            "effect_id": job.run.instance.effect(job.run.effect),
+            "run_id": job.run.to_string(),
+            "agent": job.target,
+            "profile": job.agent().map(|agent| &agent.profile),
+            "input": job.input,
+            "skills": crate::agent::named_skills(job).collect::<Vec<_>>(),
+        });
+        let captured = process
+            .capture(format!("{request}\n").as_bytes())
+            .await
+            .map_err(|cause| self.broke(cause))?;
+        if !captured.status.success() {
+            return Err(exited(self.kind, captured.status, captured.tail));
+        }
+        let stdout = String::from_utf8_lossy(&captured.stdout).trim_end().to_owned();
+        if launch.wants_json && serde_json::from_str::<Value>(&stdout).is_err() {
+            let reason = "the command's output is not JSON, which `require_stdout_json` asks for";
+            return Err(Failure::new(reason).class(ErrorClass::InvalidOutput).into());
+        }
+        Ok(stdout)
+    }
+
+    fn broke(&self, cause: impl std::fmt::Display) -> Failure {
+        Failure::new(format_args!("cannot run `{}`: {cause}", self.kind))
+            .class(ErrorClass::ProviderError)
+    }
+}
+
+fn exited(kind: AgentKind, status: std::process::ExitStatus, said: String) -> Halt {
+    let failure = Failure::new(format_args!("`{kind}` ended with {status}"))
+        .class(ErrorClass::NonzeroExit)
+        .code("nonzero_exit")
+        .details(object! { "exit_code": status.code().unwrap_or(-1) });
+    Halt::Failed(Box::new(failure), Some(said))
+}
+
+impl Launch {
+    /// A delegated turn counts as one call. `claude` states its own cost, and `codex` needs a price.
+    fn usage(&self, vendor: Vendor, tokens: Tokens, stated_cost: u64) -> Usage {
+        let priced = self.price.as_ref().map(|price| price.micro_usd(tokens));
+        model::usage(tokens, priced.or((vendor == Vendor::Claude).then_some(stated_cost)))
+    }
+}

@@ -1,0 +1,192 @@
+//! What the `claude` and `codex` programs are told, and what their output means.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use serde_json::Value as Json;
+use whip_ir::{AgentKind, DelegateSettings};
+use whip_models::Tokens;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Vendor {
+    Claude,
+    Codex,
+}
+
+/// What a line of output is logged as: `agent.turn.<event>`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum Event {
+    Started,
+    Streamed,
+    ToolRequested,
+    ArtifactCaptured,
+}
+
+/// What the output has said so far.
+#[derive(Debug, Default)]
+pub(super) struct Heard {
+    pub(super) session: Option<String>,
+    pub(super) summary: String,
+    pub(super) ending: Option<Ending>,
+    /// The latest error, which may have been overcome since.
+    pub(super) error: Option<String>,
+    pub(super) tokens: Tokens,
+    /// In millionths of a dollar.
+    pub(super) cost: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Ending {
+    Succeeded,
+    Failed,
+}
+
+impl Vendor {
+    pub(super) fn of(kind: AgentKind) -> Option<Self> {
+        [Self::Claude, Self::Codex].into_iter().find(|vendor| vendor.kind() == kind)
+    }
+
+    pub(super) fn kind(self) -> AgentKind {
+        match self {
+            Self::Claude => AgentKind::Claude,
+            Self::Codex => AgentKind::Codex,
+        }
+    }
+
+    pub(super) fn variable_stem(self) -> &'static str {
+        match self {
+            Self::Claude => "CLAUDE_AGENT_SDK",
+            Self::Codex => "CODEX_APP_SERVER",
+        }
+    }
+
+    /// The vendor's own keys, which its program may have. A configured key goes in the first.
+    pub(super) fn key_variables(self) -> &'static [&'static str] {
+        match self {
+            Self::Claude => {
+                &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"]
+            }
+            Self::Codex => &["CODEX_API_KEY", "OPENAI_API_KEY"],
+        }
+    }
+
+    pub(super) fn leading_args(self) -> &'static [&'static str] {
+        match self {
+            Self::Claude => &[
+                "-p",
+                "--output-format",
+                "stream-json",
+                "--verbose",
+                "--permission-mode",
+                "dontAsk",
+                "--strict-mcp-config",
+            ],
+            Self::Codex => &["exec", "--json"],
+        }
+    }
+
+    pub(super) fn confining_args(
+        self,
+        writes: bool,
+        settings: Option<DelegateSettings>,
+        folder: &Path,
+    ) -> Vec<OsString> {
+        match self {
+            Self::Claude => {
+                // `--tools` limits what exists, and `--allowedTools` approves it.
+                let tools = if writes { "Read,Glob,Grep,Edit,Write" } else { "Read,Glob,Grep" };
+                let sources = settings.map(|settings| match settings {
+                    DelegateSettings::Project => ["--setting-sources", "project"],
+                    DelegateSettings::User => ["--setting-sources", "user"],
+                    DelegateSettings::None => ["--setting-sources", ""],
+                });
+                let args = ["--tools", tools, "--allowedTools", tools]
+                    .into_iter()
+                    .chain(sources.into_iter().flatten());
+                args.map(OsString::from).collect()
+            }
+            Self::Codex => {
+                let sandbox = if writes { "workspace-write" } else { "read-only" };
+                let args =
+                    ["--sandbox", sandbox, "--skip-git-repo-check", "-C"].map(OsString::from);
+                args.into_iter().chain([folder.into(), "-".into()]).collect()
+            }
+        }
+    }
+
+    pub(super) fn hear(self, line: &Json, heard: &mut Heard) -> Event {
+        match self {
+            Self::Claude => hear_claude(line, heard),
+            Self::Codex => hear_codex(line, heard),
+        }
+    }
+}
+
+fn hear_claude(line: &Json, heard: &mut Heard) -> Event {
+    heard.session = text(&line["session_id"]).or(heard.session.take());
+    let blocks = line["message"]["content"].as_array();
+    match line["type"].as_str() {
+        Some("system") if line["subtype"] == "init" => return Event::Started,
+        Some("assistant")
+            if blocks.into_iter().flatten().any(|block| block["type"] == "tool_use") =>
+        {
+            return Event::ToolRequested;
+        }
+        Some("result") => {
+            let usage = &line["usage"];
+            heard.tokens = Tokens::of_anthropic(usage);
+            heard.cost = (line["total_cost_usd"].as_f64().unwrap_or(0.0) * 1e6).round() as u64;
+            // An error from the API comes with the subtype `success`.
+            if line["subtype"] == "success" && line["is_error"] != true {
+                heard.summary = text(&line["result"]).unwrap_or_default();
+                heard.ending = Some(Ending::Succeeded);
+            } else {
+                heard.error = [&line["result"], &line["errors"][0], &line["subtype"]]
+                    .into_iter()
+                    .find_map(text);
+                heard.ending = Some(Ending::Failed);
+            }
+        }
+        _ => {}
+    }
+    Event::Streamed
+}
+
+fn hear_codex(line: &Json, heard: &mut Heard) -> Event {
+    let item = &line["item"];
+    match (line["type"].as_str().unwrap_or_default(), item["type"].as_str().unwrap_or_default()) {
+        ("thread.started", _) => heard.session = text(&line["thread_id"]),
+        ("turn.started", _) => return Event::Started,
+        ("item.started", "command_execution" | "mcp_tool_call" | "web_search") => {
+            return Event::ToolRequested;
+        }
+        ("item.completed", "file_change") => return Event::ArtifactCaptured,
+        ("item.completed", "agent_message") => {
+            heard.summary = text(&item["text"]).unwrap_or_default()
+        }
+        ("turn.completed", _) => {
+            let count = |name| line["usage"][name].as_u64().unwrap_or(0);
+            let (cache_read, cache_write) =
+                (count("cached_input_tokens"), count("cache_write_input_tokens"));
+            heard.tokens = Tokens::from_total_input(
+                count("input_tokens"),
+                cache_read,
+                cache_write,
+                count("output_tokens"),
+            );
+            heard.ending = Some(Ending::Succeeded);
+        }
+        ("turn.failed", _) => {
+            heard.error = text(&line["error"]["message"]);
+            heard.ending = Some(Ending::Failed);
+        }
+        ("error", _) => heard.error = text(&line["message"]),
+        _ => {}
+    }
+    Event::Streamed
+}
+
+fn text(value: &Json) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}

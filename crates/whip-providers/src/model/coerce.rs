@@ -1,0 +1,63 @@
+//! Runs a `coerce`, a `decide` or a `prompt` on a model.
+
+use whip_ir::{Job, Report, Usage, Value, object};
+use whip_models::{Coercion, Verdict};
+
+use super::endpoint::Endpoint;
+use super::journal::{Halt, Journal};
+use super::record::{self, Ended};
+use super::{Host, Scrubber};
+use crate::Link;
+
+/// The only step that a coercion saves is its rejected first reply, or null to forget that.
+fn resume<'a>(job: &'a Job, endpoint: &Endpoint) -> Coercion<'a> {
+    let (schema, output) = (&job.site.program.schema, &job.site.request().output);
+    let mut coercion = Coercion::new(schema, output, &job.input, endpoint.model.backend);
+    if let Some(rejected) = job.saved.last().and_then(Value::as_str) {
+        coercion.repair(rejected);
+    }
+    coercion
+}
+
+/// What the call that opens the run may use.
+pub(super) fn reservation(job: &Job, endpoint: &Endpoint) -> Usage {
+    endpoint.reservation(&resume(job, endpoint).prompt())
+}
+
+pub(super) async fn run(host: &Host, job: &Job, endpoint: &Endpoint, link: Link) -> Report {
+    let scrubber = host.scrubber(endpoint.key.clone());
+    let mut journal = Journal::new(link, job.run);
+    let mut coercion = resume(job, endpoint);
+    let mut result = ask(host, endpoint, &mut coercion, &mut journal, &scrubber).await;
+    if matches!(result, Err(Halt::Failed(..))) && coercion.is_repairing() {
+        // So that a retry starts afresh, with a repair of its own.
+        journal.record(Value::Null);
+        result = journal.save().await.and(result);
+    }
+    let metadata = object! {
+        "model": endpoint.model.to_string(),
+        "fingerprint": endpoint.fingerprint(),
+        "repaired": coercion.is_repairing(),
+        "usage": record::usage(journal.total),
+    };
+    Report { used: journal.unreported, ..record::coercion(Ended::new(result, &scrubber), metadata) }
+}
+
+async fn ask(
+    host: &Host,
+    endpoint: &Endpoint,
+    coercion: &mut Coercion<'_>,
+    journal: &mut Journal,
+    scrubber: &Scrubber,
+) -> Result<Value, Halt> {
+    loop {
+        let reply = host.ask(endpoint, &coercion.prompt(), journal, scrubber).await?;
+        match coercion.judge(reply)? {
+            Verdict::Accepted(value) => return Ok(value),
+            Verdict::Repair(rejected) => {
+                journal.record(rejected.into());
+                journal.reserve(endpoint.reservation(&coercion.prompt())).await?;
+            }
+        }
+    }
+}

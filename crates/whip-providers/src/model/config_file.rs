@@ -1,0 +1,108 @@
+//! The small JSON files that configure models and their tools.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::text::{self, NotUnicode};
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{}`: {problem}", path.display())]
+pub struct ConfigError {
+    pub path: PathBuf,
+    pub problem: ConfigProblem,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigProblem {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Text(#[from] NotUnicode),
+    #[error("{0}")]
+    Json(String),
+}
+
+impl From<serde_json::Error> for ConfigProblem {
+    /// Leaves out any string that the error quotes, since a misplaced string may be a key.
+    fn from(error: serde_json::Error) -> Self {
+        let message = error.to_string();
+        Self::Json(
+            match message
+                .split_once(" \"")
+                .and_then(|(head, rest)| Some((head, rest.rsplit_once('"')?.1)))
+            {
+                Some((head, tail)) => format!("{head}{tail}"),
+                None => message,
+            },
+        )
+    }
+}
+
+impl ConfigError {
+    pub(crate) fn at<P: Into<ConfigProblem>>(path: &Path) -> impl FnOnce(P) -> Self {
+        move |problem| Self { path: path.to_owned(), problem: problem.into() }
+    }
+
+    fn is_missing(&self) -> bool {
+        matches!(&self.problem, ConfigProblem::Io(cause) if cause.kind() == io::ErrorKind::NotFound)
+    }
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String, ConfigError> {
+    let bytes = fs::read(path).map_err(ConfigError::at(path))?;
+    Ok(text::decode(&bytes).map_err(ConfigError::at(path))?.into_owned())
+}
+
+pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<T, ConfigError> {
+    serde_json::from_str(&read_text(path)?).map_err(ConfigError::at(path))
+}
+
+/// As [`read`], for a file that is empty until it is first written.
+pub(crate) fn read_or_default<T: DeserializeOwned + Default>(
+    path: &Path,
+) -> Result<T, ConfigError> {
+    match read(path) {
+        Err(error) if error.is_missing() => Ok(T::default()),
+        read => read,
+    }
+}
+
+/// Changes a file that only its owner may read: whole or not at all, and one writer at a time.
+pub(crate) fn update<T, R, E>(
+    path: &Path,
+    change: impl FnOnce(&mut T) -> Result<R, E>,
+) -> Result<R, E>
+where
+    T: DeserializeOwned + Serialize + Default,
+    E: From<ConfigError>,
+{
+    let folder =
+        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let _lock = lock(folder).map_err(ConfigError::at(folder))?;
+    let mut contents = read_or_default(path)?;
+    let result = change(&mut contents)?;
+    let json = serde_json::to_string_pretty(&contents).map_err(ConfigError::at(path))?;
+    replace(folder, path, &(json + "\n")).map_err(ConfigError::at(path))?;
+    Ok(result)
+}
+
+fn lock(folder: &Path) -> io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let handle = File::open(folder)?;
+    handle.lock()?;
+    Ok(handle)
+}
+
+pub(crate) fn replace(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
+    // A temporary file is made with mode 0600.
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,229 @@
+//! Choosing the model, the address and the key for a call, or saying what is missing.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroU64};
+use std::path::Path;
+use std::time::Duration;
+
+use reqwest::Url;
+use serde::Deserialize;
+use serde_json::Value as Json;
+use whip_ir::{Blockage, Category, Digest, Text, Usage, text};
+use whip_models::{Backend, Model, Price, Prompt, Tokens};
+
+use super::config_file::{self, ConfigError};
+use super::keys::{Key, KeySource};
+use super::settings::{BaseUrl, ModelSettings, Provider, Refinement};
+use super::{blockage, usage};
+use crate::net;
+
+const MAX_TOKENS: u32 = 4096;
+const TIMEOUT_SECS: u32 = 120;
+const CONTEXT_WINDOW: u64 = 200_000;
+const NO_MODEL: &str = "no model is set: pass `--model BACKEND/NAME` or set WHIPPLESCRIPT_MODEL (the backends are \
+    anthropic, openai, xai and openai-generic), or try the workflow without a model with `--provider fixture`";
+
+/// Everything needed to call a model.
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    pub model: Model,
+    pub key: Option<Key>,
+    pub max_tokens: u32,
+    pub timeout: Duration,
+    pub(crate) url: Url,
+    pub(crate) context_window: u64,
+    price: Option<Price>,
+}
+
+/// What chose the backend of a coercion. The first that is set wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Rung {
+    #[strum(to_string = "per-effect provider")]
+    PerEffect = 1,
+    #[strum(to_string = "operator override")]
+    Operator = 2,
+    #[strum(to_string = "WHIPPLESCRIPT_MODEL")]
+    Model = 4,
+}
+
+impl Endpoint {
+    /// Tells runs on different models apart.
+    pub fn fingerprint(&self) -> Text {
+        let backend = self.model.backend.name();
+        text!("{:.32}", Digest::of_parts([backend, self.url.as_str(), &self.model.name]))
+    }
+
+    pub(crate) fn usage(&self, tokens: Tokens) -> Usage {
+        usage(tokens, self.price.as_ref().map(|price| price.micro_usd(tokens)))
+    }
+
+    /// What to hold against the budget while `prompt` is in flight.
+    pub(crate) fn reservation(&self, prompt: &Prompt<'_>) -> Usage {
+        let (uncached_input, output) = (prompt.estimated_tokens(), self.max_tokens.into());
+        self.usage(Tokens { uncached_input, output, ..Tokens::default() })
+    }
+}
+
+/// An entry of the file in `WHIPPLESCRIPT_PROVIDER_PROFILES`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ProfileEntry {
+    provider: Provider,
+    model: String,
+    api_key: Option<String>,
+    api_key_env: Option<String>,
+    base_url: Option<BaseUrl>,
+    max_tokens: Option<NonZeroU32>,
+    timeout_secs: Option<NonZeroU32>,
+    context_window: Option<NonZeroU64>,
+}
+
+pub(super) fn profile_key_variables(path: &Path) -> Vec<String> {
+    // A broken file blocks every turn that would use it, and says why there.
+    let entries: BTreeMap<String, Json> = config_file::read(path).unwrap_or_default();
+    entries.values().filter_map(|entry| Some(entry["api_key_env"].as_str()?.to_owned())).collect()
+}
+
+fn profile_entry(path: &Path, profile: &str) -> Result<Option<ProfileEntry>, ConfigError> {
+    let entries: BTreeMap<String, Json> = config_file::read(path)?;
+    let entry = entries.get(profile).or_else(|| entries.get("default"));
+    entry.map(ProfileEntry::deserialize).transpose().map_err(ConfigError::at(path))
+}
+
+impl ModelSettings {
+    /// The model for a coercion whose own clause names `declared`. `None` stands for the fixture.
+    pub fn coercion_endpoint(
+        &self,
+        declared: Option<&str>,
+    ) -> Result<(Option<Endpoint>, Rung), Blockage> {
+        let declared = declared.map(str::parse).transpose().map_err(misconfigured)?;
+        let rung = match (declared, self.coerce.provider) {
+            (Some(_), _) => Rung::PerEffect,
+            (None, Some(_)) => Rung::Operator,
+            (None, None) => Rung::Model,
+        };
+        Ok((self.endpoint(declared.or(self.coerce.provider), &self.coerce, None)?, rung))
+    }
+
+    /// The model for a turn of the owned loop. `None` stands for the scripted model.
+    pub(crate) fn turn_endpoint(&self, profile: &str) -> Result<Option<Endpoint>, Blockage> {
+        let entry = self.profiles.as_deref().map(|path| profile_entry(path, profile)).transpose();
+        let entry =
+            entry.map_err(|error| misconfigured(text!("the entry for `{profile}` in {error}")))?;
+        let Some(entry) = entry.flatten() else {
+            return self.endpoint(self.harness.provider, &self.harness, None);
+        };
+        let ProfileEntry {
+            provider,
+            model,
+            api_key,
+            api_key_env,
+            base_url,
+            max_tokens,
+            timeout_secs,
+            context_window,
+        } = entry;
+        let key = match (api_key, api_key_env) {
+            (Some(key), _) => Some(Key::new(&key, KeySource::Profile)),
+            (None, Some(name)) => Some(self.keys.in_variable(&name).ok_or_else(|| {
+                blockage(
+                    Category::Credentials,
+                    text!("set {name}, which holds the key of the profile `{profile}`"),
+                )
+            })?),
+            (None, None) => None,
+        };
+        let (provider, model) = (Some(provider), Some(model));
+        self.endpoint(
+            provider,
+            &Refinement { provider, model, base_url, max_tokens, timeout_secs, context_window },
+            key,
+        )
+    }
+
+    fn endpoint(
+        &self,
+        provider: Option<Provider>,
+        refined: &Refinement,
+        key: Option<Key>,
+    ) -> Result<Option<Endpoint>, Blockage> {
+        let backend = match (provider, &self.model) {
+            (Some(Provider::Fixture), _) => return Ok(None),
+            (Some(Provider::Backend(backend)), _) => backend,
+            (None, Some(model)) => model.backend,
+            (None, None) => return Err(misconfigured(NO_MODEL)),
+        };
+        // The shared model and address are for one backend. Another's key must not be sent there.
+        let shares = self.model.as_ref().is_none_or(|model| model.backend == backend);
+        let shared_name = self.model.as_ref().filter(|_| shares).map(|model| &model.name);
+        let Some(name) = refined.model.as_ref().or(shared_name) else {
+            return Err(misconfigured(text!(
+                "no model is set for `{backend}`: pass `--model {backend}/NAME` or set WHIPPLESCRIPT_MODEL"
+            )));
+        };
+        let base = refined
+            .base_url
+            .as_ref()
+            .map(|base| &base.0)
+            .or(self.base_url.as_ref().filter(|_| shares));
+        let url = url(backend, base)?;
+        Ok(Some(Endpoint {
+            model: Model { backend, name: name.clone() },
+            key: self.key(backend, &url, key)?,
+            max_tokens: refined.max_tokens.map_or(MAX_TOKENS, NonZeroU32::get),
+            timeout: Duration::from_secs(
+                refined.timeout_secs.map_or(TIMEOUT_SECS, NonZeroU32::get).into(),
+            ),
+            url,
+            context_window: refined.context_window.map_or(CONTEXT_WINDOW, NonZeroU64::get),
+            price: self.bindings.price(backend.name(), name).cloned(),
+        }))
+    }
+
+    fn key(
+        &self,
+        backend: Backend,
+        url: &Url,
+        given: Option<Key>,
+    ) -> Result<Option<Key>, Blockage> {
+        let refused = |detail: Text| blockage(Category::Credentials, detail);
+        if !net::is_confidential(url) {
+            let host = url.host_str().unwrap_or_default();
+            return Err(refused(text!(
+                "a key travels only over HTTPS or to this machine: use https:// for `{host}`"
+            )));
+        }
+        let key = match given {
+            Some(key) => Some(key),
+            None => self.keys.find(backend).map_err(|error| refused(text!("{error}")))?,
+        };
+        match &key {
+            Some(key) => key
+                .check()
+                .map_err(|error| refused(text!("the key from {}: {error}", key.source)))?,
+            None if backend == Backend::OpenaiGeneric && net::is_loopback(url) => {}
+            None => {
+                let variable = backend.key_variable();
+                return Err(refused(text!(
+                    "no key for `{backend}`: set {variable}, or run `whip auth set {backend} -`"
+                )));
+            }
+        }
+        Ok(key)
+    }
+}
+
+fn url(backend: Backend, base: Option<&Url>) -> Result<Url, Blockage> {
+    let default = || Url::parse(backend.default_base_url()?).ok();
+    let mut url = base.cloned().or_else(default).ok_or_else(|| {
+        misconfigured(text!(
+            "`{backend}` needs its server's address: pass `--base-url http://127.0.0.1:8080/v1` or set WHIPPLESCRIPT_BASE_URL"
+        ))
+    })?;
+    url.set_path(&backend.url(url.path()));
+    Ok(url)
+}
+
+fn misconfigured(detail: impl std::fmt::Display) -> Blockage {
+    blockage(Category::ProviderConfig, detail)
+}

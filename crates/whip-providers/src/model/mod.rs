@@ -1,0 +1,229 @@
+//! Everything that answers `tell`, `coerce`, `decide` and `prompt`.
+
+mod bindings;
+mod client;
+mod coerce;
+pub(crate) mod config_file;
+mod endpoint;
+mod journal;
+mod keys;
+mod pace;
+pub(crate) mod record;
+mod settings;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+pub use bindings::{Binding, Bindings, BindingsError, Surface};
+pub(crate) use bindings::{CommandLine, WorkspacePolicy};
+pub use config_file::{ConfigError, ConfigProblem};
+pub use endpoint::{Endpoint, Rung};
+pub(crate) use journal::{Halt, Journal};
+pub(crate) use keys::Scrubber;
+pub use keys::{Key, KeyError, KeySource, Keys};
+pub(crate) use settings::{BaseUrl, Variables};
+pub use settings::{ModelOptions, ModelSettings, SettingsError};
+use whip_ir::{
+    Admission, Agent, AgentKind, Blockage, Category, EffectKind, Job, Pool, Recovery, Report,
+    Start, Text, Usage, Value, object, text,
+};
+use whip_models::{Authority, Prompt, Reply, Tokens};
+
+use self::client::Providers;
+use self::record::TurnRecord;
+use crate::Link;
+use crate::agent::OwnedTurn;
+use crate::delegate::Delegation;
+
+const FIXTURE: &str = "fixture";
+
+/// Performs the effects of [`whip_ir::Performer::Model`]. Dropping a run's future cancels it.
+#[derive(Clone)]
+pub struct Models(Arc<Host>);
+
+/// What all runs share.
+pub(crate) struct Host {
+    pub(crate) settings: ModelSettings,
+    providers: Providers,
+    /// The keys in variables that configuration files name.
+    named_keys: Vec<Key>,
+}
+
+/// How a job is to be answered.
+enum Plan {
+    /// The fixture, in place of this provider.
+    Fixture(Text),
+    Coerce(Box<Endpoint>),
+    Owned(Box<OwnedTurn>),
+    Delegate(Box<Delegation>),
+}
+
+impl Models {
+    pub fn new(settings: ModelSettings) -> Self {
+        let named_keys = settings
+            .key_variables()
+            .iter()
+            .filter_map(|name| settings.keys.in_variable(name))
+            .collect();
+        let providers = Providers::default();
+        Self(Arc::new(Host { settings, providers, named_keys }))
+    }
+
+    /// Whether the job can start. This makes no network call.
+    pub fn admit(&self, job: &Job) -> Admission {
+        let start = self.0.plan(job).map(|plan| match plan {
+            Plan::Fixture(provider) => Start::new(provider, Recovery::Repeat, Pool::None),
+            Plan::Coerce(endpoint) => Start {
+                reserve: Some(coerce::reservation(job, &endpoint)),
+                ..Start::new(endpoint.model.backend.name(), Recovery::Resume, Pool::Descriptor)
+            },
+            Plan::Owned(_) => {
+                Start::new(text!("{}", AgentKind::Owned), Recovery::Resume, Pool::Descriptor)
+            }
+            Plan::Delegate(delegation) => delegation.start(),
+        });
+        start.map_or_else(Admission::Blocked, Admission::Start)
+    }
+
+    /// The fixture is ready when it is first polled.
+    pub fn run(
+        &self,
+        job: Job,
+        link: Link,
+    ) -> impl Future<Output = Report> + Send + 'static + use<> {
+        let host = Arc::clone(&self.0);
+        async move {
+            match host.plan(&job) {
+                Ok(Plan::Fixture(_)) => host.fixture(&job),
+                // Boxed, so that the fixture's future stays small.
+                Ok(Plan::Coerce(endpoint)) => {
+                    Box::pin(coerce::run(&host, &job, &endpoint, link)).await
+                }
+                Ok(Plan::Owned(turn)) => Box::pin(turn.run(&host, &job, link)).await,
+                Ok(Plan::Delegate(delegation)) => Box::pin(delegation.run(&host, &job, link)).await,
+                // A file changed since the job was admitted. The next admission says how.
+                Err(_) => Report { used: Some(Usage::default()), ..Report::requeue() },
+            }
+        }
+    }
+}
+
+impl Host {
+    fn plan(&self, job: &Job) -> Result<Plan, Blockage> {
+        let forced = job.fixture || self.settings.provider == Some(AgentKind::Fixture);
+        match (job.kind(), job.agent()) {
+            (EffectKind::Tell, Some(agent)) => self.plan_turn(job, agent, forced),
+            (EffectKind::Tell, None) => Err(blockage(
+                Category::Capability,
+                text!("no agent is called {}", Value::from(job.target.as_ref())),
+            )),
+            _ if forced => Ok(Plan::Fixture(FIXTURE.into())),
+            (EffectKind::Coerce, _) => {
+                let (endpoint, _) =
+                    self.settings.coercion_endpoint(job.input.get("provider").as_str())?;
+                Ok(endpoint.map_or(Plan::Fixture(FIXTURE.into()), |endpoint| {
+                    Plan::Coerce(Box::new(endpoint))
+                }))
+            }
+            _ => Err(blockage(
+                Category::Capability,
+                text!(
+                    "nothing serves the capability {}; `--provider fixture` stands in for it",
+                    Value::from(job.target.as_ref())
+                ),
+            )),
+        }
+    }
+
+    fn plan_turn(&self, job: &Job, agent: &Agent, forced: bool) -> Result<Plan, Blockage> {
+        let authority = Authority::of(job, agent)?;
+        if forced {
+            return Ok(Plan::Fixture(text!("{}", agent.kind.unwrap_or(AgentKind::Fixture))));
+        }
+        let kind = agent.kind.or(self.settings.provider).unwrap_or(AgentKind::Owned);
+        let binding = self.binding(agent, kind)?;
+        Ok(match kind {
+            AgentKind::Fixture => Plan::Fixture(FIXTURE.into()),
+            AgentKind::Owned => {
+                Plan::Owned(Box::new(OwnedTurn::plan(&self.settings, job, agent, authority)?))
+            }
+            _ => Plan::Delegate(Box::new(Delegation::plan(
+                &self.settings,
+                kind,
+                agent,
+                &authority,
+                binding,
+            )?)),
+        })
+    }
+
+    fn binding(&self, agent: &Agent, kind: AgentKind) -> Result<Option<&Binding>, Blockage> {
+        let id = agent.harness.clone().unwrap_or_else(|| text!("{kind}"));
+        let Some(binding) = self.settings.bindings.find(&id) else { return Ok(None) };
+        let refused = |detail| Err(blockage(Category::ProviderConfig, detail));
+        if binding.kind() != Some(kind) {
+            refused(text!(
+                "the provider `{id}` is configured as `{}`, but the agent is `{kind}`",
+                binding.provider_kind
+            ))
+        } else if !binding.profile_ids.is_empty()
+            && !binding.profile_ids.iter().any(|served| agent.profile == *served)
+        {
+            refused(text!(
+                "the provider `{id}` does not serve the profile `{}`: add it to `profile_ids`",
+                agent.profile
+            ))
+        } else {
+            Ok(Some(binding))
+        }
+    }
+
+    fn fixture(&self, job: &Job) -> Report {
+        let outcome = self.settings.fixture.outcome(job);
+        match job.kind() {
+            EffectKind::Tell => {
+                let skills = crate::agent::named_skills(job).collect();
+                record::turn(job, outcome.into(), TurnRecord { skills, ..TurnRecord::default() })
+            }
+            EffectKind::Coerce => {
+                record::coercion(outcome.into(), object! { "fingerprint": FIXTURE })
+            }
+            _ => outcome.into(),
+        }
+    }
+
+    /// Knows every configured key, and `own`.
+    pub(crate) fn scrubber(&self, own: Option<Key>) -> Scrubber {
+        let search = self.settings.agents.web.search_key.iter();
+        self.settings.keys.scrubber(self.named_keys.iter().chain(search).cloned().chain(own))
+    }
+
+    /// Makes the model call that was last reserved, and charges it whether or not it succeeds.
+    pub(crate) async fn ask(
+        &self,
+        endpoint: &Endpoint,
+        prompt: &Prompt<'_>,
+        journal: &mut Journal,
+        scrubber: &Scrubber,
+    ) -> Result<Reply, Halt> {
+        let reply = self.providers.ask(endpoint, prompt, scrubber).await;
+        journal
+            .charge(endpoint.usage(reply.as_ref().map_or(Tokens::default(), |reply| reply.tokens)));
+        Ok(reply?)
+    }
+}
+
+pub(crate) fn blockage(category: Category, detail: impl Display) -> Blockage {
+    Blockage { category, detail: text!("{detail}") }
+}
+
+/// One model call. `cost` is in millionths of a dollar, if the model has a price.
+pub(crate) fn usage(tokens: Tokens, cost: Option<u64>) -> Usage {
+    Usage {
+        calls: 1,
+        input_tokens: tokens.input(),
+        output_tokens: tokens.output,
+        cost: cost.unwrap_or(0),
+        unpriced_calls: cost.is_none().into(),
+    }
+}

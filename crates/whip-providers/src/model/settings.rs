@@ -1,0 +1,224 @@
+//! The flags and variables that concern models, read once into typed values.
+
+use std::fmt::Display;
+use std::num::{NonZeroU32, NonZeroU64};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use reqwest::Url;
+use whip_ir::{AgentKind, Program};
+use whip_models::fixture::Fixture;
+use whip_models::{Backend, Model, ModelNameError};
+
+use super::bindings::{Bindings, BindingsError};
+use super::endpoint::profile_key_variables;
+use super::keys::Keys;
+use crate::agent::AgentSettings;
+use crate::delegate::DelegateSettings;
+use crate::net::{self, NotHttp};
+use crate::process::Environment;
+
+/// What the command line says. A flag beats its variable.
+#[derive(Clone, Debug, Default)]
+pub struct ModelOptions {
+    /// `--provider`.
+    pub provider: Option<AgentKind>,
+    /// `--provider-config`.
+    pub provider_configs: Vec<PathBuf>,
+    /// `--model`.
+    pub model: Option<Model>,
+    /// `--base-url`.
+    pub base_url: Option<String>,
+    pub fixture: Fixture,
+    /// The file of the run store, beside which skills are installed.
+    pub store: Option<PathBuf>,
+    /// Programs whose root is a `@tool` workflow that every owned agent may call.
+    pub tools: Vec<Arc<Program>>,
+}
+
+#[derive(Clone)]
+pub struct ModelSettings {
+    pub(crate) provider: Option<AgentKind>,
+    pub(crate) fixture: Fixture,
+    pub(crate) model: Option<Model>,
+    pub(crate) base_url: Option<Url>,
+    pub(crate) coerce: Refinement,
+    pub(crate) harness: Refinement,
+    pub(crate) profiles: Option<PathBuf>,
+    pub(crate) environment: Environment,
+    pub(crate) keys: Keys,
+    pub(crate) bindings: Bindings,
+    pub(crate) agents: AgentSettings,
+    pub(crate) delegates: DelegateSettings,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SettingsError {
+    #[error("{name}: {problem}")]
+    Invalid { name: String, problem: String },
+    #[error(transparent)]
+    Bindings(#[from] BindingsError),
+}
+
+impl ModelSettings {
+    pub fn new(options: ModelOptions, environment: &Environment) -> Result<Self, SettingsError> {
+        let variables = Variables::new(environment);
+        let base_url = match &options.base_url {
+            Some(text) => Some(parse::<BaseUrl>("--base-url", text)?),
+            None => variables.parse("BASE_URL")?,
+        };
+        let settings = Self {
+            environment: environment.clone(),
+            provider: options.provider,
+            fixture: options.fixture,
+            model: if options.model.is_some() {
+                options.model
+            } else {
+                variables.parse("MODEL")?
+            },
+            base_url: base_url.map(|base| base.0),
+            coerce: Refinement::read(&variables, "COERCE")?,
+            harness: Refinement::read(&variables, "HARNESS")?,
+            profiles: variables.path("PROVIDER_PROFILES"),
+            keys: Keys::new(environment),
+            bindings: Bindings::load(&Bindings::paths(options.provider_configs, environment))?,
+            agents: AgentSettings::read(&variables, options.store.as_deref(), options.tools)?,
+            delegates: DelegateSettings::read(&variables)?,
+        };
+        Ok(Self { environment: environment.clone().hiding(settings.key_variables()), ..settings })
+    }
+
+    /// The variables that configuration files name as holding keys. No child may inherit them.
+    pub fn key_variables(&self) -> Vec<String> {
+        let in_profiles = self.profiles.as_deref().map(profile_key_variables).unwrap_or_default();
+        self.bindings.key_variables().chain(in_profiles).collect()
+    }
+
+    /// The file that gives each agent profile a model of its own.
+    pub fn profiles_file(&self) -> Option<&Path> {
+        self.profiles.as_deref()
+    }
+}
+
+/// What one use of models, coercion or the agent loop, sets differently from `WHIPPLESCRIPT_MODEL`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Refinement {
+    pub(crate) provider: Option<Provider>,
+    pub(crate) model: Option<String>,
+    pub(crate) base_url: Option<BaseUrl>,
+    pub(crate) max_tokens: Option<NonZeroU32>,
+    pub(crate) timeout_secs: Option<NonZeroU32>,
+    pub(crate) context_window: Option<NonZeroU64>,
+}
+
+impl Refinement {
+    fn read(variables: &Variables, prefix: &str) -> Result<Self, SettingsError> {
+        Ok(Self {
+            provider: variables.parse(&format!("{prefix}_PROVIDER"))?,
+            model: variables.parse(&format!("{prefix}_MODEL"))?,
+            base_url: variables.parse(&format!("{prefix}_BASE_URL"))?,
+            max_tokens: variables.parse(&format!("{prefix}_MAX_TOKENS"))?,
+            timeout_secs: variables.parse(&format!("{prefix}_TIMEOUT_SECS"))?,
+            context_window: variables.parse(&format!("{prefix}_CONTEXT_WINDOW"))?,
+        })
+    }
+}
+
+/// Who answers a model call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) enum Provider {
+    Fixture,
+    Backend(Backend),
+}
+
+impl FromStr for Provider {
+    type Err = ModelNameError;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        if name == "fixture" { Ok(Self::Fixture) } else { name.parse().map(Self::Backend) }
+    }
+}
+
+impl TryFrom<String> for Provider {
+    type Error = ModelNameError;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        name.parse()
+    }
+}
+
+#[derive(Clone, Debug, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct BaseUrl(pub(crate) Url);
+
+impl FromStr for BaseUrl {
+    type Err = NotHttp;
+
+    fn from_str(text: &str) -> Result<Self, NotHttp> {
+        net::parse_url(text).map(Self)
+    }
+}
+
+impl TryFrom<String> for BaseUrl {
+    type Error = NotHttp;
+
+    fn try_from(text: String) -> Result<Self, NotHttp> {
+        text.parse()
+    }
+}
+
+/// The environment, in which an empty variable counts as unset.
+#[derive(Clone)]
+pub(crate) struct Variables(Environment);
+
+impl Variables {
+    pub(crate) fn new(environment: &Environment) -> Self {
+        Self(environment.clone())
+    }
+
+    /// A variable by its whole name.
+    pub(crate) fn plain(&self, name: &str) -> Option<&str> {
+        self.0.text(name).map(str::trim).filter(|text| !text.is_empty())
+    }
+
+    /// `WHIPPLESCRIPT_<suffix>`.
+    pub(crate) fn text(&self, suffix: &str) -> Option<&str> {
+        self.plain(&ours(suffix))
+    }
+
+    pub(crate) fn path(&self, suffix: &str) -> Option<PathBuf> {
+        self.plain_path(&ours(suffix))
+    }
+
+    pub(crate) fn plain_path(&self, name: &str) -> Option<PathBuf> {
+        self.0.get(name).filter(|path| !path.is_empty()).map(PathBuf::from)
+    }
+
+    pub(crate) fn parse<T: FromStr<Err: Display>>(
+        &self,
+        suffix: &str,
+    ) -> Result<Option<T>, SettingsError> {
+        self.text(suffix).map(|text| parse(&ours(suffix), text)).transpose()
+    }
+
+    pub(crate) fn config_folder(&self) -> Option<PathBuf> {
+        let shared = || {
+            self.plain_path("XDG_CONFIG_HOME")
+                .or_else(|| Some(self.plain_path("HOME")?.join(".config")))
+        };
+        self.path("CONFIG_DIR").or_else(|| Some(shared()?.join("whipplescript")))
+    }
+}
+
+fn ours(suffix: &str) -> String {
+    format!("WHIPPLESCRIPT_{suffix}")
+}
+
+fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T, SettingsError> {
+    text.parse().map_err(|error: T::Err| SettingsError::Invalid {
+        name: name.to_owned(),
+        problem: error.to_string(),
+    })
+}
