@@ -11,6 +11,7 @@ use crate::channel::{self, Mailbox, NOTIFIER_VARIABLE};
 use crate::exec::{self, ALLOW_VARIABLE, AllowList, ExecProfile, Manifest};
 use crate::feed::Poller;
 use crate::files::StorePath;
+use crate::net::{AddressGuard, Hosts};
 use crate::process::Environment;
 use crate::{Sidecars, file_effect};
 
@@ -24,6 +25,7 @@ pub struct WorldSettings {
     pub exec_profile: ExecProfile,
     pub exec_allow: AllowList,
     pub scripts: Manifest,
+    pub http_guard: AddressGuard,
     pub desktop_notifier: Option<String>,
     /// Standard output carries JSON, so `stdio` channels print to standard error.
     pub stdout_is_reserved: bool,
@@ -36,6 +38,11 @@ impl WorldSettings {
         Self {
             sidecars: Sidecars::beside(store),
             exec_allow: AllowList::parse(text(ALLOW_VARIABLE)),
+            http_guard: AddressGuard {
+                allow_private: text("WHIPPLESCRIPT_HTTP_SOURCE_ALLOW_PRIVATE") == "1",
+                allow: Hosts::parse(text("WHIPPLESCRIPT_HTTP_SOURCE_ALLOW")),
+                ..AddressGuard::default()
+            },
             desktop_notifier: environment.text(NOTIFIER_VARIABLE).map(str::to_owned),
             environment: environment.clone(),
             ..Self::default()

@@ -1,0 +1,67 @@
+//! Polling a URL that answers with a JSON array.
+
+use serde_json::value::RawValue;
+use whip_ir::limits::HTTP_BODY_BYTES;
+use whip_ir::{Digest, Observation, Text, object, text};
+
+use super::PollError;
+use crate::net::{self, AddressGuard};
+
+pub(super) struct Http {
+    url: Text,
+    guard: AddressGuard,
+    /// The items of the last answer.
+    seen: Vec<Digest>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadAnswer {
+    #[error(transparent)]
+    Unreachable(#[from] net::FetchError),
+    #[error("it answered with status {0}")]
+    Status(u16),
+    #[error("its answer is larger than the limit of {} MiB", HTTP_BODY_BYTES >> 20)]
+    TooLarge,
+    #[error(transparent)]
+    NotText(#[from] crate::text::NotUnicode),
+    #[error("its answer is not a JSON array: {0}")]
+    NotAnArray(#[from] serde_json::Error),
+}
+
+impl Http {
+    pub(super) fn new(url: Text, guard: AddressGuard) -> Self {
+        Self { url, guard, seen: Vec::new() }
+    }
+
+    /// The items that differ from the one at their index in the last answer.
+    pub(super) async fn poll(&mut self) -> Result<Vec<Observation>, PollError> {
+        let items = self.fetch().await.map_err(PollError::Http)?;
+        let before = std::mem::replace(&mut self.seen, items.iter().map(Digest::of).collect());
+        let fresh = items.into_iter().enumerate();
+        let fresh = fresh.filter(|(index, _)| before.get(*index) != self.seen.get(*index));
+        let observe = |(index, item): (usize, String)| Observation {
+            key: text!("{index}"),
+            fields: object! { "item": item, "item_index": index, "url": &self.url },
+        };
+        Ok(fresh.map(observe).collect())
+    }
+
+    async fn fetch(&self) -> Result<Vec<String>, BadAnswer> {
+        let answer = net::get(&self.url, &self.guard, HTTP_BODY_BYTES).await?;
+        if !(200..300).contains(&answer.status) {
+            return Err(BadAnswer::Status(answer.status));
+        }
+        if answer.truncated {
+            return Err(BadAnswer::TooLarge);
+        }
+        let body = crate::text::decode(&answer.body)?;
+        serde_json::from_str::<Vec<&RawValue>>(&body)?.into_iter().map(canonical).collect()
+    }
+}
+
+/// Compact and with sorted keys, so that `dedup` on an item ignores how the server lays it out.
+fn canonical(item: &RawValue) -> Result<String, BadAnswer> {
+    let mut item: serde_json::Value = serde_json::from_str(item.get())?;
+    item.sort_all_objects();
+    Ok(item.to_string())
+}

@@ -1,0 +1,6 @@
+#![cfg(test)]
+
+mod feed;
+mod files;
+mod process;
+mod rows;

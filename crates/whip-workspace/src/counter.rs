@@ -1,0 +1,86 @@
+//! Counters: a cap on what each key may spend in a period.
+
+use jiff::tz::TimeZone;
+use serde::Serialize;
+use whip_ir::{Digest, Failure, Job, Reset, Text, Timestamp, object, text};
+use whip_store::{Sql, StoreError, params};
+
+use crate::column::user_text;
+use crate::effect::{Performed, Unfinished, input_text, owner};
+use crate::{Database, Workspace};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CounterRow {
+    pub counter: Text,
+    pub key: Text,
+    pub consumed: i64,
+    pub period: Text,
+    pub owner: Text,
+}
+
+impl Workspace {
+    /// What each key spent in the last period in which it spent anything, oldest key first.
+    pub fn counters(&mut self, counter: Option<&str>) -> Result<Vec<CounterRow>, StoreError> {
+        let query = "SELECT counter, counter_key, consumed, period, owner FROM counters
+            WHERE counter = coalesce($1, counter) ORDER BY created_at, counter, counter_key";
+        self.read(Database::Coordination, |sql| {
+            sql.all(query, &params![counter], |row| {
+                Ok(CounterRow {
+                    counter: row.get(0)?,
+                    key: user_text(&row, 1)?,
+                    consumed: row.get(2)?,
+                    period: row.get(3)?,
+                    owner: row.get(4)?,
+                })
+            })
+        })
+    }
+}
+
+/// Spends all of the amount or nothing.
+pub(crate) fn perform(sql: &mut dyn Sql, job: &Job, now: Timestamp) -> Performed {
+    let refuse = |reason| Unfinished::Failed(Failure::new(reason));
+    let (name, key, amount) =
+        (input_text(job, "counter"), input_text(job, "key"), job.input.get("amount"));
+    let counter = job.site.workflow().counters.get(&name);
+    let counter = counter.ok_or_else(|| refuse(format!("there is no counter `{name}`")))?;
+    let amount = amount.as_int().filter(|amount| *amount >= 0).ok_or_else(|| {
+        refuse(format!(
+            "counter `{name}` takes a whole amount of at least 0, not {}",
+            amount.excerpt()
+        ))
+    })?;
+    let owner = owner(job, counter.shared);
+    let subject = Digest::of_parts([&*owner, &name, &key]).to_string();
+    let query = "SELECT period, consumed, updated_at FROM counters WHERE subject = $1";
+    let last: Option<(Text, i64, Timestamp)> =
+        sql.one(query, &params![&*subject], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
+    // A worker whose clock lags must not turn the counter back to an earlier period.
+    let now = last.as_ref().map_or(now, |(_, _, updated_at)| now.max(*updated_at));
+    let period = period(counter.reset, &counter.timezone, now);
+    let consumed = last.filter(|(last, ..)| *last == period).map_or(0, |(_, consumed, _)| consumed);
+    let remaining = counter.cap.saturating_sub(consumed).max(0);
+    let (variant, remaining) = if amount > remaining {
+        ("Over", remaining)
+    } else {
+        sql.execute(
+            "INSERT INTO counters VALUES ($1, $2, $3, $4, $5, $6, $7, $7)
+             ON CONFLICT (subject) DO UPDATE SET period = $5, consumed = $6, updated_at = $7",
+            &params![subject, owner, &name, key.as_bytes(), &period, consumed + amount, now],
+        )?;
+        ("Ok", remaining - amount)
+    };
+    Ok(
+        object! { "variant": variant, "counter": name, "key": key, "remaining": remaining, "period": period },
+    )
+}
+
+fn period(reset: Reset, zone: &TimeZone, now: Timestamp) -> Text {
+    let format = match reset {
+        Reset::Hourly => "%Y-%m-%dT%H",
+        Reset::Daily => "%Y-%m-%d",
+        Reset::Weekly => "%G-W%V",
+        Reset::Monthly => "%Y-%m",
+    };
+    text!("{}", zone.to_datetime(now).strftime(format))
+}

@@ -1,0 +1,66 @@
+//! Ledgers: numbered entries that rules append and only people read.
+
+use serde::Serialize;
+use whip_ir::{Job, Text, Timestamp, Value, object};
+use whip_store::{Sql, StoreError, params};
+
+use crate::column::{expiry, from_json, number, to_json, user_text};
+use crate::effect::{Performed, input_seconds, input_text, owner};
+use crate::{Database, Workspace};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LedgerRow {
+    pub ledger: Text,
+    pub partition: Text,
+    pub seq: u64,
+    pub entry: Value,
+    pub appended_by: Text,
+    pub appended_at: Timestamp,
+    pub owner: Text,
+}
+
+impl Workspace {
+    /// The entries that are still retained, each ledger's in the order of their numbers.
+    pub fn ledger(
+        &mut self,
+        ledger: Option<&str>,
+        partition: Option<&str>,
+        now: Timestamp,
+    ) -> Result<Vec<LedgerRow>, StoreError> {
+        let query = "SELECT ledger, partition_key, seq, entry, appended_by, appended_at, owner
+            FROM ledger_entries
+            WHERE ledger = coalesce($1, ledger) AND partition_key = coalesce($2, partition_key)
+              AND expires_at > $3
+            ORDER BY ledger, owner, seq";
+        self.read(Database::Coordination, |sql| {
+            sql.all(query, &params![ledger, partition.map(str::as_bytes), now], |row| {
+                Ok(LedgerRow {
+                    ledger: row.get(0)?,
+                    partition: user_text(&row, 1)?,
+                    seq: row.get(2)?,
+                    entry: from_json(&row, 3)?,
+                    appended_by: row.get(4)?,
+                    appended_at: row.get(5)?,
+                    owner: row.get(6)?,
+                })
+            })
+        })
+    }
+}
+
+pub(crate) fn perform(sql: &mut dyn Sql, job: &Job, now: Timestamp) -> Performed {
+    let (name, partition) = (input_text(job, "ledger"), input_text(job, "partition"));
+    let shared = job.site.workflow().ledgers.get(&name).is_some_and(|ledger| ledger.shared);
+    let owner = owner(job, shared);
+    sql.execute("DELETE FROM ledger_entries WHERE expires_at <= $1", &params![now])?;
+    let next = "INSERT INTO ledgers VALUES ($1, $2, 1)
+        ON CONFLICT (owner, ledger) DO UPDATE SET last_seq = ledgers.last_seq + 1 RETURNING last_seq";
+    let seq = number(sql, next, &params![&owner, &name])?;
+    let entry = to_json(job.input.get("entry"))?;
+    let expires_at = expiry(now, input_seconds(job, "retain_seconds").unwrap_or_default());
+    sql.execute(
+        "INSERT INTO ledger_entries VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        &params![&name, owner, seq, partition.as_bytes(), entry, job.run.instance, now, expires_at],
+    )?;
+    Ok(object! { "variant": "Appended", "ledger": name, "partition": partition, "seq": seq })
+}

@@ -1,0 +1,19 @@
+//! What outlasts an instance: the tracker, leases, counters, ledgers and memory pools.
+//!
+//! Every change is one transaction on a [`whip_store::Connection`], so any number of processes may
+//! share a workspace. Time is an argument.
+
+mod column;
+mod counter;
+mod effect;
+mod lease;
+mod ledger;
+mod memory;
+pub mod tracker;
+mod workspace;
+
+pub use counter::CounterRow;
+pub use lease::{Acquired, LeaseKey, LeaseRow};
+pub use ledger::LedgerRow;
+pub use memory::{Lesson, Memory, PoolRow};
+pub use workspace::{Database, Open, Workspace};

@@ -1,0 +1,89 @@
+//! Moving events between copies of a tracker.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+use whip_ir::{Digest, Text, Timestamp};
+use whip_store::{Sql, StoreError};
+
+use super::event::{Action, Event, Field};
+use super::table::{Stored, alias, insert_event, select_issues};
+use crate::column::from_json;
+use crate::{Database, Workspace};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Imported {
+    pub imported: u64,
+    /// Events that were already here.
+    pub skipped: u64,
+    /// Events whose hash or payload is wrong.
+    pub rejected: u64,
+    pub new_issues: u64,
+    /// The new issues with the tracker, title and body of one that was already here.
+    pub duplicate_submissions: Vec<Text>,
+}
+
+impl Workspace {
+    /// Every event, in the order in which this copy learned of them.
+    pub fn export_events(&mut self) -> Result<Vec<Event>, StoreError> {
+        let query = "SELECT event FROM issue_events ORDER BY position";
+        self.read(Database::Tracker, |sql| sql.all(query, &[], |row| from_json(&row, 0)))
+    }
+
+    /// Adds the events that are sound and new, in any order. New issues get aliases oldest first.
+    pub fn import_events(&mut self, events: Vec<Event>) -> Result<Imported, StoreError> {
+        self.write(Database::Tracker, |sql| {
+            let mut report = Imported::default();
+            let mut touched: HashMap<Text, Option<(Timestamp, u64)>> = HashMap::new();
+            for event in events {
+                match Some(event).filter(Event::is_authentic).and_then(Event::decode) {
+                    None => report.rejected += 1,
+                    Some(decoded) if !insert_event(sql, &decoded.event)? => report.skipped += 1,
+                    Some(decoded) => {
+                        report.imported += 1;
+                        let filed = touched.entry(decoded.event.issue_id).or_default();
+                        if let Action::Created { serial, .. } = decoded.action {
+                            *filed = Some((decoded.at, serial));
+                        }
+                    }
+                }
+            }
+            let any_new = touched.values().any(Option::is_some);
+            let known = if any_new { submissions(sql)? } else { HashSet::new() };
+            let mut touched: Vec<_> = touched.into_iter().map(|(id, filed)| (filed, id)).collect();
+            touched.sort();
+            for (_, issue_id) in touched {
+                let Some(new) = Stored::refold(sql, &issue_id)? else { continue };
+                report.new_issues += 1;
+                if known.contains(&submission(&new)) {
+                    report.duplicate_submissions.push(alias(new.number));
+                }
+            }
+            Ok(report)
+        })
+    }
+
+    /// Folds every issue afresh from its events. Aliases stay as they are.
+    pub fn rebuild_issues(&mut self) -> Result<(), StoreError> {
+        let query = "SELECT issue_id FROM issue_events WHERE event_id = issue_id ORDER BY position";
+        self.write_if(
+            Database::Tracker,
+            |_| Ok(true),
+            |sql| {
+                let issues = sql.all(query, &[], |row| row.get::<Text>(0))?;
+                issues.iter().try_for_each(|issue_id| Stored::refold(sql, issue_id).map(drop))
+            },
+        )
+    }
+}
+
+fn submissions(sql: &mut dyn Sql) -> Result<HashSet<Digest>, StoreError> {
+    let all = sql
+        .all(select_issues!(""), &[], |row| Stored::read(row).map(|stored| submission(&stored)))?;
+    Ok(all.into_iter().collect())
+}
+
+fn submission(stored: &Stored) -> Digest {
+    let state = &stored.state;
+    Digest::of_parts([&*state.queue, &state.field(Field::Title), &state.field(Field::Body)])
+}

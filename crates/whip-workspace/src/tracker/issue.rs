@@ -1,0 +1,158 @@
+//! Issues as they are shown.
+
+use serde::Serialize;
+use whip_ir::{Text, Timestamp, Value, object};
+use whip_store::{Sql, StoreError, params};
+
+use super::event::{DepKind, EvidenceNote, Field, RelationKind};
+use super::table::{Stored, alias};
+use crate::column::damaged;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    Open,
+    /// Open, with a live claim. It is shown, never stored.
+    InProgress,
+    #[strum(to_string = "closed", serialize = "done")]
+    Closed,
+    #[strum(to_string = "canceled", serialize = "cancelled")]
+    Canceled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Issue {
+    /// The local alias, such as `WS-4`.
+    pub id: Text,
+    pub queue: Text,
+    pub title: Text,
+    pub body: Text,
+    pub labels: Vec<Text>,
+    pub status: Status,
+    pub filed_by: Text,
+    pub claimed_by: Option<Text>,
+    pub claim_expires_at: Option<Timestamp>,
+    pub assigned_to: Option<Text>,
+    /// What `finish` said.
+    pub summary: Option<Text>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub metadata: Value,
+    pub heads: Vec<Text>,
+    pub state_token: Text,
+    pub conflicted: bool,
+    pub field_conflicts: Vec<FieldConflict>,
+    pub relations: Vec<Relation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct FieldConflict {
+    pub field: Field,
+    pub values: Vec<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Relation {
+    pub from: Text,
+    pub kind: RelationKind,
+    pub to: Text,
+    pub dep_kind: Option<DepKind>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Comment {
+    pub id: Text,
+    pub author: Text,
+    pub body: Text,
+    pub created_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Evidence {
+    pub id: Text,
+    #[serde(flatten)]
+    pub content: EvidenceNote,
+    pub added_by: Text,
+    pub created_at: Timestamp,
+}
+
+impl Status {
+    /// Reads a status that an issue can be set to.
+    pub fn stored(name: &str) -> Option<Self> {
+        name.parse().ok().filter(|status| *status != Self::InProgress)
+    }
+}
+
+impl Stored {
+    pub(super) fn status(&self, now: Timestamp) -> Status {
+        self.state.live_claim(now).map_or(self.state.stored_status(), |_| Status::InProgress)
+    }
+
+    pub(super) fn show(self, sql: &mut dyn Sql, now: Timestamp) -> Result<Issue, StoreError> {
+        let (state, claim) = (&self.state, self.state.live_claim(now));
+        let conflicts = state.fields.iter().filter(|(_, values)| values.len() > 1);
+        Ok(Issue {
+            id: alias(self.number),
+            title: state.field(Field::Title),
+            body: state.field(Field::Body),
+            status: self.status(now),
+            claimed_by: claim.map(|claim| claim.holder.clone()),
+            claim_expires_at: claim.and_then(|claim| claim.expires_at),
+            created_at: state.created_at,
+            updated_at: state.updated_at,
+            metadata: self.metadata(),
+            state_token: state.token(),
+            conflicted: state.is_conflicted(),
+            field_conflicts: conflicts
+                .map(|(field, values)| FieldConflict { field: *field, values: values.clone() })
+                .collect(),
+            relations: self.relations(sql)?,
+            queue: self.state.queue,
+            labels: self.state.labels,
+            filed_by: self.state.filed_by,
+            assigned_to: self.state.assigned_to,
+            summary: self.state.summary,
+            heads: self.state.heads,
+        })
+    }
+
+    /// The `WorkItem` that rules see.
+    pub(super) fn work_item(&self, now: Timestamp) -> Value {
+        object! {
+            "id": alias(self.number),
+            "queue": &self.state.queue,
+            "title": self.state.field(Field::Title),
+            "body": self.state.field(Field::Body),
+            "labels": Value::array(&self.state.labels),
+            "metadata": self.metadata(),
+            "status": self.status(now).to_string(),
+        }
+    }
+
+    fn metadata(&self) -> Value {
+        match &self.state.metadata {
+            Value::Null => Value::Object(Default::default()),
+            given => given.clone(),
+        }
+    }
+
+    fn relations(&self, sql: &mut dyn Sql) -> Result<Vec<Relation>, StoreError> {
+        let query = "SELECT source.number, kind, target.number, dep_kind FROM issue_relations
+            JOIN issues source ON source.issue_id = from_id
+            JOIN issues target ON target.issue_id = to_id
+            WHERE from_id = $1 OR to_id = $1 ORDER BY 1, 3, 2";
+        sql.all(query, &params![&self.issue_id], |row| {
+            Ok(Relation {
+                from: alias(row.get(0)?),
+                kind: row.get::<&str>(1)?.parse().map_err(damaged)?,
+                to: alias(row.get(2)?),
+                dep_kind: row
+                    .get::<Option<&str>>(3)?
+                    .map(str::parse)
+                    .transpose()
+                    .map_err(damaged)?,
+            })
+        })
+    }
+}
