@@ -1,6 +1,7 @@
 //! `read`, `write`, `import` and `export`.
 
 use std::io::{self, Read, SeekFrom};
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -10,7 +11,9 @@ use whip_ir::{
     object,
 };
 
-use crate::files::{Contents, FileError, FileStore, LocalFiles, Policy, WriteMode};
+use crate::files::{
+    Contents, FileError, FileStore, LocalFiles, Policy, WriteMode, is_live_database,
+};
 use crate::rows::{RowError, RowFormat, csv_header, read_csv, read_json, write_rows};
 use crate::text;
 use crate::world::string;
@@ -32,6 +35,9 @@ pub(crate) fn perform(job: &Job) -> Result<Report, Failure> {
     let store = FileStore::new(Arc::new(LocalFiles::new(&*declared.root)), policy);
     let effect = FileEffect { job, store, path: string(&job.input, "path") };
     let done = match job.kind() {
+        _ if is_live_database(&Path::new(&*declared.root).join(effect.path)) => {
+            Err(EffectError::LiveDatabase(effect.path.into()))
+        }
         EffectKind::Import => effect.import(),
         EffectKind::Export => effect.export(),
         EffectKind::Write => effect.write(),
@@ -52,6 +58,8 @@ enum EffectError {
         "`{0}` already holds a JSON array, which cannot be appended to; export `jsonl` instead"
     )]
     AppendToJson(String),
+    #[error("`{0}` is a SQLite database that is in use")]
+    LiveDatabase(String),
     #[error("the effect has no valid `{0}`")]
     Malformed(&'static str),
     #[error(transparent)]

@@ -6,11 +6,11 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest as _, Sha256};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 use whip_ir::{Digest, Observation, Text, object, text};
 
 use super::{PollError, Stamp, settle};
-use crate::files::{Globs, if_present, is_draft};
+use crate::files::{Globs, if_present, is_live_database};
 
 pub(super) struct Watch {
     glob: Text,
@@ -60,11 +60,19 @@ impl Watch {
         let depth = if pattern.contains("**") { usize::MAX } else { pattern.split('/').count() };
         let root = Path::new(".").join(folder);
         let mut found = Vec::new();
-        for entry in WalkDir::new(&root).max_depth(depth).sort_by_file_name() {
+        // As in a shell, wildcards pass over hidden names: drafts, swap files, `.git`, the store.
+        let names_hidden = pattern.split('/').any(|name| name.starts_with('.'));
+        let is_shown = |entry: &DirEntry| {
+            names_hidden
+                || entry.depth() == 0
+                || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        let walk = WalkDir::new(&root).max_depth(depth).sort_by_file_name();
+        for entry in walk.into_iter().filter_entry(is_shown) {
             match entry {
                 Ok(entry) => {
                     let inside = entry.path().strip_prefix(&root).unwrap_or(entry.path());
-                    if globs.contains(inside) && !is_draft(entry.file_name()) {
+                    if globs.contains(inside) && !is_live_database(entry.path()) {
                         let file = entry.path().metadata().ok().filter(Metadata::is_file);
                         found.extend(file.map(|file| (Path::new(folder).join(inside), file)));
                     }

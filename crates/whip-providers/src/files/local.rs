@@ -1,4 +1,3 @@
-use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
@@ -8,7 +7,6 @@ use cap_std::fs::{Dir, Metadata, OpenOptions};
 use super::{Contents, Entry, EntryKind, Files, StorePath, WriteMode};
 
 const MAX_LINKS: usize = 40;
-const DRAFT: &str = ".whip-draft-";
 
 /// A folder on disk. Every access goes through a handle on it, so no link can lead outside.
 pub struct LocalFiles {
@@ -111,7 +109,7 @@ impl Files for LocalFiles {
         if mode == WriteMode::Append {
             append(&root, path, bytes)?;
         } else {
-            let draft = folder.clone().into_child(&format!("{DRAFT}{}", uuid::Uuid::now_v7()));
+            let draft = folder.clone().into_child(&format!(".whip-draft-{}", uuid::Uuid::now_v7()));
             let published = publish(&root, &draft, path, bytes, mode);
             if_present(root.remove_file(&draft))?;
             published?;
@@ -124,9 +122,12 @@ impl Files for LocalFiles {
     }
 }
 
-/// Whether this names a write that is still under way.
-pub(crate) fn is_draft(name: &OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(DRAFT.as_bytes())
+/// Whether this is a file of a SQLite database that is in use. Closing such a file would drop every
+/// lock that this process holds on it, and the database may be our own store.
+pub(crate) fn is_live_database(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    let database = name.strip_suffix("-wal").or(name.strip_suffix("-shm")).unwrap_or(&name);
+    Path::new(&format!("{database}-shm")).exists()
 }
 
 /// Fills `draft`, then gives it its real name in one step.

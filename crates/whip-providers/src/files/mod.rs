@@ -9,7 +9,7 @@ use std::io::{self, Read, Seek};
 
 pub use globs::{Globs, Policy};
 pub use local::LocalFiles;
-pub(crate) use local::{if_present, is_draft};
+pub(crate) use local::{if_present, is_live_database};
 pub use path::StorePath;
 pub use store::{FileStore, Walk};
 

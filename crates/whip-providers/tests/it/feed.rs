@@ -58,7 +58,9 @@ async fn a_watch_yields_the_matching_files_that_are_new_or_changed() {
         poller(folder.path(), &Feed::Watch { glob: text!("{}", inside("*.md").display()) });
     assert_eq!(watch.poll().await.unwrap(), []);
     fs::create_dir_all(inside("deep")).unwrap();
-    ["b.md", "a.md", "c.txt", "deep/d.md"].into_iter().for_each(|name| append(&inside(name), "1"));
+    ["b.md", "a.md", ".hidden.md", "c.txt", "deep/d.md"]
+        .into_iter()
+        .for_each(|name| append(&inside(name), "1"));
     let first = watch.poll().await.unwrap();
     let paths: Vec<_> =
         first.iter().map(|seen| seen.fields.get("path").as_str().unwrap()).collect();
