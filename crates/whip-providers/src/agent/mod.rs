@@ -1,15 +1,19 @@
 //! The owned agent loop: `whip` calls the model and runs its tools.
 
 mod context;
+mod lease;
 mod mounts;
 mod settings;
 mod skills;
+mod tables;
 mod toolbox;
 mod tools;
 
 pub(crate) use context::named_skills;
+pub(crate) use lease::WorkspaceLease;
 pub(crate) use settings::AgentSettings;
 pub use skills::{Skill, SkillError, SkillProblem, Skills};
+pub(crate) use tables::Tables;
 use whip_ir::{Agent, Blockage, Failure, Job, Report, Thread, Value, object, text};
 use whip_models::{Authority, Next, Step, ToolOutput, Transcript, Turn, TurnLimits, fixture};
 
@@ -66,6 +70,7 @@ impl OwnedTurn {
             told.skills = toolbox.skills.iter().map(|skill| skill.name.as_str().into()).collect();
             let mut turn = running.resume(&toolbox)?;
             let summary = running.converse(&mut turn, &toolbox).await;
+            toolbox.close().await;
             told.evidence = tool_evidence(turn.transcript());
             if summary.is_ok() && self.agent.thread == Thread::Continue {
                 thread = turn.transcript().thread();
@@ -114,7 +119,7 @@ impl Running<'_> {
                 Next::Run { key, call } => {
                     self.journal.save().await?;
                     let ToolOutput { text, is_error } =
-                        toolbox.call(&call, text!("{}/{key}", self.job.key())).await;
+                        toolbox.call(&call, text!("{}/{key}", self.job.key())).await?;
                     Step::Ran(ToolOutput { text: self.scrubber.scrub(text).into_owned(), is_error })
                 }
                 Next::Apply(step) => step,

@@ -7,11 +7,12 @@ use whip_models::{Authority, Capability, ToolCall, ToolOutput, ToolSpec, Turn};
 
 use super::OwnedTurn;
 use super::context::{self, Context};
+use super::lease::Hold;
 use super::mounts::Mounts;
 use super::settings::AgentSettings;
 use super::skills::Skill;
 use super::tools::mcp::Granted;
-use super::tools::{Tool, files, search, shell, web, workflows};
+use super::tools::{Tool, files, memory, search, shell, todos, web, workflows};
 use crate::Link;
 use crate::mcp::{Registry, identifier};
 use crate::model::{Halt, Host, blockage};
@@ -21,6 +22,8 @@ const COMMAND: &str = "command";
 pub(super) struct Toolbox {
     tools: IndexMap<String, Tool>,
     recalls: bool,
+    /// Held by a turn that can change files.
+    lease: Option<Hold>,
     /// The names of the tools that are workflows.
     pub(super) workflows: Vec<String>,
     pub(super) skills: Vec<Skill>,
@@ -41,9 +44,19 @@ impl Toolbox {
         let commands = authority.operation(COMMAND, "run").is_some()
             && authority.allows(Capability::CommandRun);
 
+        let lease =
+            if mounts.writes || commands { Some(host.lease.hold(job.root).await?) } else { None };
+
         let mut offered = files::tools(&mounts, &skills);
         offered.extend(search::tools(&mounts));
         offered.extend(commands.then(|| shell::tool(&mounts)));
+        offered.extend(
+            settings
+                .tracker
+                .iter()
+                .flat_map(|queue| todos::tools(&host.tables, queue, job, authority)),
+        );
+        offered.extend(memory::tools(&host.tables, job, authority));
         offered.extend(web::tools(&settings.web, authority));
         for granted in &plan.servers {
             let tools = granted.tools(&host.settings.environment).await;
@@ -66,7 +79,7 @@ impl Toolbox {
             can_read: mounts.reads,
         };
         let system_text = context.system_text(settings).map_err(Failure::new)?;
-        Ok(Self { tools, recalls: mounts.reads, workflows, skills, system_text })
+        Ok(Self { tools, recalls: mounts.reads, lease, workflows, skills, system_text })
     }
 
     pub(super) fn specs(&self) -> Vec<ToolSpec> {
@@ -77,10 +90,19 @@ impl Toolbox {
             .collect()
     }
 
-    pub(super) async fn call(&self, call: &ToolCall, key: Text) -> ToolOutput {
-        match self.tools.get(&call.name) {
+    pub(super) async fn call(&self, call: &ToolCall, key: Text) -> Result<ToolOutput, Failure> {
+        if let Some(lease) = &self.lease {
+            lease.renew().await?;
+        }
+        Ok(match self.tools.get(&call.name) {
             Some(tool) => tool.call(&call.arguments, key).await,
             None => ToolOutput::not_granted(&call.name),
+        })
+    }
+
+    pub(super) async fn close(self) {
+        if let Some(lease) = self.lease {
+            lease.release().await;
         }
     }
 }
@@ -92,7 +114,7 @@ pub(super) fn granted_servers(
     authority: &Authority,
 ) -> Result<Vec<Granted>, Blockage> {
     let is_declared = |name: &Text| {
-        [COMMAND, web::RESOURCE, "tracker"].contains(&name.as_str())
+        [COMMAND, web::RESOURCE, todos::RESOURCE].contains(&name.as_str())
             || workflow.file_stores.contains_key(name)
             || workflow.memory_pools.contains_key(name)
             || workflow.trackers.contains(name)

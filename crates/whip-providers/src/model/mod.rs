@@ -12,7 +12,7 @@ pub(crate) mod record;
 mod settings;
 
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub use bindings::{Binding, Bindings, BindingsError, Surface};
 pub(crate) use bindings::{CommandLine, WorkspacePolicy};
@@ -28,11 +28,12 @@ use whip_ir::{
     Start, Text, Usage, Value, object, text,
 };
 use whip_models::{Authority, Prompt, Reply, Tokens};
+use whip_workspace::Workspace;
 
 use self::client::Providers;
 use self::record::TurnRecord;
 use crate::Link;
-use crate::agent::OwnedTurn;
+use crate::agent::{OwnedTurn, Tables, WorkspaceLease};
 use crate::delegate::Delegation;
 
 const FIXTURE: &str = "fixture";
@@ -44,6 +45,8 @@ pub struct Models(Arc<Host>);
 /// What all runs share.
 pub(crate) struct Host {
     pub(crate) settings: ModelSettings,
+    pub(crate) tables: Tables,
+    pub(crate) lease: WorkspaceLease,
     providers: Providers,
     /// The keys in variables that configuration files name.
     named_keys: Vec<Key>,
@@ -59,14 +62,22 @@ enum Plan {
 }
 
 impl Models {
-    pub fn new(settings: ModelSettings) -> Self {
+    /// `workspace` serves the agents' tracker and memory tools, and their lease on the files.
+    pub fn new(settings: ModelSettings, workspace: Arc<Mutex<Workspace>>) -> Self {
         let named_keys = settings
             .key_variables()
             .iter()
             .filter_map(|name| settings.keys.in_variable(name))
             .collect();
-        let providers = Providers::default();
-        Self(Arc::new(Host { settings, providers, named_keys }))
+        let tables = Tables(workspace);
+        let lease = WorkspaceLease::new(tables.clone(), &settings.agents.workspace);
+        Self(Arc::new(Host {
+            settings,
+            tables,
+            lease,
+            providers: Providers::default(),
+            named_keys,
+        }))
     }
 
     /// Whether the job can start. This makes no network call.

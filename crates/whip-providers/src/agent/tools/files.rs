@@ -40,7 +40,6 @@ struct Read {
 fn read(
     (mounts, skills): &(Arc<Mounts>, Vec<Skill>),
     Read { path, offset, limit }: Read,
-    _: &str,
 ) -> ToolResult {
     let skill = path
         .strip_prefix(SKILL_PREFIX)
@@ -82,7 +81,7 @@ struct Write {
     content: String,
 }
 
-fn write(mounts: &Mounts, Write { path, content }: Write, _: &str) -> ToolResult {
+fn write(mounts: &Mounts, Write { path, content }: Write) -> ToolResult {
     let path = mounts.locate(&path)?;
     mounts.with(&path, |store, path| store.write(path, content.as_bytes(), WriteMode::Upsert))?;
     Ok(format!("wrote {} bytes to {path}", content.len()))
@@ -102,7 +101,7 @@ struct Replacement {
     new_text: String,
 }
 
-fn edit(mounts: &Mounts, Edit { path, edits }: Edit, _: &str) -> ToolResult {
+fn edit(mounts: &Mounts, Edit { path, edits }: Edit) -> ToolResult {
     let path = mounts.locate(&path)?;
     let mut text = String::from_utf8(text_bytes(mounts, &path)?)
         .map_err(|_| format!("`{path}` is not UTF-8"))?;

@@ -2,8 +2,10 @@
 
 pub(super) mod files;
 pub(super) mod mcp;
+pub(super) mod memory;
 pub(super) mod search;
 pub(super) mod shell;
+pub(super) mod todos;
 pub(super) mod web;
 pub(super) mod workflows;
 
@@ -49,19 +51,15 @@ impl Tool {
     }
 
     /// A tool that works on `state` and may block.
-    pub(super) fn blocking<S, A>(
-        name: &str,
-        state: &Arc<S>,
-        run: fn(&S, A, &str) -> ToolResult,
-    ) -> Self
+    pub(super) fn blocking<S, A>(name: &str, state: &Arc<S>, run: fn(&S, A) -> ToolResult) -> Self
     where
         S: Send + Sync + 'static,
         A: DeserializeOwned + JsonSchema + Send + 'static,
     {
         let state = Arc::clone(state);
-        Self::new(spec::<A>(name), move |arguments, key| {
+        Self::new(spec::<A>(name), move |arguments, _| {
             let state = Arc::clone(&state);
-            async move { tokio::task::spawn_blocking(move || run(&state, arguments, &key)).await? }
+            async move { tokio::task::spawn_blocking(move || run(&state, arguments)).await? }
         })
     }
 

@@ -41,7 +41,7 @@ struct Grep {
     limit: Option<usize>,
 }
 
-fn grep(mounts: &Mounts, grep: Grep, _: &str) -> ToolResult {
+fn grep(mounts: &Mounts, grep: Grep) -> ToolResult {
     let pattern = RegexBuilder::new(&grep.pattern)
         .case_insensitive(grep.ignore_case == Some(true))
         .build()?;
@@ -99,7 +99,7 @@ struct Find {
     limit: Option<usize>,
 }
 
-fn find(mounts: &Mounts, Find { pattern, path, limit }: Find, _: &str) -> ToolResult {
+fn find(mounts: &Mounts, Find { pattern, path, limit }: Find) -> ToolResult {
     let globs =
         Globs::new([if pattern.contains('/') { pattern } else { format!("**/{pattern}") }])?;
     let folder = mounts.locate(&path.unwrap_or_default())?;
@@ -129,7 +129,7 @@ struct Ls {
     limit: Option<usize>,
 }
 
-fn ls(mounts: &Mounts, Ls { path, limit }: Ls, _: &str) -> ToolResult {
+fn ls(mounts: &Mounts, Ls { path, limit }: Ls) -> ToolResult {
     let entries = mounts.list(&mounts.locate(&path.unwrap_or_default())?)?;
     let names = entries.iter().map(|entry| {
         let name = Path::new(entry.path.as_str()).file_name().unwrap_or_default().display();
