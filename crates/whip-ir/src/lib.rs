@@ -5,6 +5,7 @@
 mod conform;
 mod digest;
 mod effect;
+mod grant;
 mod id;
 mod job;
 pub mod limits;
@@ -17,6 +18,7 @@ mod value;
 pub use conform::{Extra, Mismatch, Problem};
 pub use digest::Digest;
 pub use effect::{EffectKind, Performer};
+pub use grant::{Grant, Permit};
 pub use id::{BadId, EffectId, InstanceId, RunId};
 pub use job::*;
 pub use outcome::{Ending, ErrorClass, Failure, Outcome};

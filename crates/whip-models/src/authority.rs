@@ -1,7 +1,7 @@
 //! What a turn may do: only what its profile, its `requires` list and its grants all allow.
 
 use strum::{Display, EnumString, VariantNames};
-use whip_ir::{Agent, Blockage, Category, Job, Text, Value, text};
+use whip_ir::{Agent, Blockage, Category, Grant, Job, Permit, Text, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -67,20 +67,6 @@ impl Capability {
     }
 }
 
-/// `with access to resource { operations }`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Grant {
-    pub resource: Text,
-    pub operations: Vec<Operation>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Operation {
-    pub name: Text,
-    /// With none, the resource's own policy is the only limit.
-    pub globs: Option<Vec<Text>>,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Authority {
     pub profile: Profile,
@@ -113,8 +99,8 @@ impl Authority {
                 return blocked(Category::Profile, detail);
             }
         }
-        let grants = job.input.get("access_grants").items().iter().map(Grant::read).collect();
-        Ok(Self { profile, grants, requires })
+
+        Ok(Self { profile, grants: job.grants(), requires })
     }
 
     /// Whether the profile and the `requires` list allow it. A tool also needs its grant.
@@ -123,22 +109,8 @@ impl Authority {
         self.profile.allows(capability) && (required || self.requires.is_empty())
     }
 
-    pub fn operation(&self, resource: &str, name: &str) -> Option<&Operation> {
+    pub fn operation(&self, resource: &str, name: &str) -> Option<&Permit> {
         let grant = self.grants.iter().find(|grant| grant.resource == resource)?;
         grant.operations.iter().find(|operation| operation.name == name)
-    }
-}
-
-impl Grant {
-    fn read(grant: &Value) -> Self {
-        let operations = grant.get("operations").items().iter().map(|operation| {
-            let globs = operation.get("globs");
-            Operation {
-                name: operation.get("name").to_text(),
-                globs: (!globs.is_null())
-                    .then(|| globs.items().iter().map(Value::to_text).collect()),
-            }
-        });
-        Self { resource: grant.get("resource").to_text(), operations: operations.collect() }
     }
 }

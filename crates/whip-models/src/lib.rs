@@ -16,7 +16,7 @@ mod turn;
 mod usage;
 mod wire;
 
-pub use authority::{Authority, Capability, Grant, Operation, Profile};
+pub use authority::{Authority, Capability, Profile};
 pub use backend::{Backend, Model, ModelNameError};
 pub use coerce::{Coercion, Verdict};
 pub use error::ModelError;

@@ -58,11 +58,7 @@ impl Mounts {
             let granted = |operation, capability| {
                 let granted =
                     authority.operation(name, operation).filter(|_| authority.allows(capability));
-                granted
-                    .map(|granted| {
-                        granted.globs.as_ref().map_or(Ok(Globs::everything()), Globs::new)
-                    })
-                    .transpose()
+                granted.map(Globs::permitted).transpose()
             };
             let (read, write) =
                 (granted("read", Capability::RepoRead)?, granted("write", Capability::RepoWrite)?);

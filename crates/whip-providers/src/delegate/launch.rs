@@ -45,6 +45,7 @@ impl Launch {
         vendor: Vendor,
         binding: Option<&Binding>,
     ) -> Result<Self, Blockage> {
+        check_policy(binding, &[WorkspacePolicy::Shared, WorkspacePolicy::ReadOnly])?;
         let own = match vendor {
             Vendor::Claude => &settings.delegates.claude,
             Vendor::Codex => &settings.delegates.codex,
@@ -57,7 +58,7 @@ impl Launch {
             &remedy,
             binding,
         )?;
-        check_policy(binding, &[WorkspacePolicy::Shared, WorkspacePolicy::ReadOnly])?;
+
         let logins = vendor
             .key_variables()
             .iter()
@@ -107,31 +108,29 @@ impl Launch {
             args,
             cwd,
             env,
-            required_env,
             required_commands,
             require_stdout_json,
+            ..
         }) = binding.map(|binding| &binding.command)
         else {
             let detail = "a `command` agent needs an entry with an `executable`, in a file given by `--provider-config`";
             return Err(blockage(Category::ProviderConfig, detail));
         };
+        check_policy(binding, &[WorkspacePolicy::Shared])?;
         let environment = &settings.environment;
         let mut launch =
             Self::new(settings, executable, "correct the provider's `executable`", binding)?;
-        check_policy(binding, &[WorkspacePolicy::Shared])?;
+
         for program in required_commands {
             find(environment, program, "it is among the provider's `required_commands`")?;
         }
-        if let Some(name) = required_env
-            .iter()
-            .find(|name| environment.get(name).is_none() && !env.contains_key(*name))
-        {
-            return Err(blockage(
-                Category::ProviderConfig,
-                format_args!("set {name}, which the provider's `required_env` names"),
-            ));
-        }
         launch.variables.extend(credential(environment, binding)?);
+        if let Some(name) =
+            binding.iter().flat_map(|binding| binding.unset_variables(environment)).next()
+        {
+            let detail = format_args!("set {name}, which the provider's `required_env` names");
+            return Err(blockage(Category::ProviderHealth, detail));
+        }
         launch.variables.extend(env.iter().map(|(name, value)| (name.clone(), value.into())));
         launch.folder.extend(cwd);
         let timeout = launch.timeout.or(Some(COMMAND_TIMEOUT));

@@ -38,6 +38,12 @@ impl Globs {
         Ok(Self { all_of: vec![any_of.build()?], none_of: Vec::new() })
     }
 
+    /// The paths that a granted operation reaches.
+    pub fn permitted(permit: &whip_ir::Permit) -> Result<Self, globset::Error> {
+        let mut lists = permit.globs.iter();
+        lists.try_fold(Self::everything(), |all, list| Ok(all.intersect(Self::new(list)?)))
+    }
+
     pub fn everything() -> Self {
         Self { all_of: Vec::new(), none_of: Vec::new() }
     }

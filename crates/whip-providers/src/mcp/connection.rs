@@ -29,7 +29,7 @@ const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM"
 type Service = RunningService<RoleClient, ClientConfig>;
 
 /// Dropping it ends the session, and the server too if it is a child.
-pub struct Connection {
+pub(crate) struct Connection {
     service: Service,
     _process: Option<Process>,
 }
@@ -39,7 +39,7 @@ pub struct Connection {
 pub struct LiveTool(Tool);
 
 impl Connection {
-    pub async fn open(server: &Server, environment: &Environment) -> Result<Self, McpError> {
+    pub(crate) async fn open(server: &Server, environment: &Environment) -> Result<Self, McpError> {
         match &server.transport {
             Transport::Stdio { command, args, env } => {
                 let mut line = environment.command(command);
@@ -82,13 +82,13 @@ impl Connection {
     }
 
     /// Of two tools with one name only the first counts, so that none can hide behind another's pin.
-    pub async fn tools(&self) -> Result<Vec<LiveTool>, McpError> {
+    pub(crate) async fn tools(&self) -> Result<Vec<LiveTool>, McpError> {
         let mut seen = HashSet::new();
         let tools = in_time(self.service.list_all_tools()).await?.into_iter();
         Ok(tools.filter(|tool| seen.insert(tool.name.clone())).map(LiveTool).collect())
     }
 
-    pub async fn call(
+    pub(crate) async fn call(
         &self,
         tool: String,
         arguments: Map<String, Json>,

@@ -4,12 +4,14 @@ mod connection;
 mod registry;
 mod trust;
 
-pub use connection::{Connection, LiveTool};
+pub(crate) use connection::Connection;
+pub use connection::LiveTool;
 pub use registry::{Registry, RegistryError, Server, Transport};
 pub use trust::{Drift, Rung};
 use whip_ir::Failure;
 
 use crate::model::Halt;
+use crate::process::Environment;
 
 #[derive(Debug, thiserror::Error)]
 pub enum McpError {
@@ -44,6 +46,13 @@ impl McpError {
         let failure = Failure::new(format_args!("the MCP server `{server}`: {reason}"));
         Halt::Failed(Box::new(failure.class(whip_ir::ErrorClass::ProviderError)), said)
     }
+}
+
+/// Connects, lists the tools and disconnects, for a caller that has no async runtime.
+pub fn live_tools(server: &Server, environment: &Environment) -> Result<Vec<LiveTool>, McpError> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| McpError::Protocol(cause.to_string()))?;
+    runtime.block_on(async { Connection::open(server, environment).await?.tools().await })
 }
 
 /// A server's, tool's or role's name as a grant can spell it: `get-issue` is `get_issue`.

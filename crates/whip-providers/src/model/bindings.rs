@@ -33,6 +33,9 @@ pub struct Binding {
     pub(crate) timeout_ms: Option<NonZeroU64>,
     #[serde(default)]
     pub(crate) workspace_policy: WorkspacePolicy,
+    /// Only checked: every delegate is stopped by killing its process group.
+    #[serde(rename = "cancellation_depth")]
+    _cancellation_depth: Option<CancellationDepth>,
     #[serde(flatten)]
     pub(crate) command: CommandLine,
 }
@@ -70,6 +73,16 @@ pub(crate) enum WorkspacePolicy {
     PerEffectWorktree,
     PerIssueWorktree,
     RemoteSandbox,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum CancellationDepth {
+    None,
+    CooperativeRequest,
+    NativeStop,
+    HardProcessStop,
+    RemoteSessionCancel,
 }
 
 /// The `NAME` of `env:NAME`.
@@ -135,6 +148,14 @@ impl Bindings {
 impl Binding {
     pub fn kind(&self) -> Option<AgentKind> {
         self.provider_kind.parse().ok()
+    }
+
+    /// The variables that it names and that are not set.
+    pub fn unset_variables(&self, environment: &Environment) -> Vec<String> {
+        let required =
+            self.command.required_env.iter().filter(|name| !self.command.env.contains_key(*name));
+        let named = self.credentials_ref.iter().map(|variable| &variable.0).chain(required);
+        named.filter(|name| environment.get(name).is_none()).cloned().collect()
     }
 
     fn check(&self, path: &Path) -> Result<(), BindingsError> {

@@ -91,6 +91,11 @@ fn profile_entry(path: &Path, profile: &str) -> Result<Option<ProfileEntry>, Con
 }
 
 impl ModelSettings {
+    /// What blocks a call when nobody has chosen a model.
+    pub fn no_model() -> Blockage {
+        misconfigured(NO_MODEL)
+    }
+
     /// The model for a coercion whose own clause names `declared`. `None` stands for the fixture.
     pub fn coercion_endpoint(
         &self,
@@ -106,7 +111,7 @@ impl ModelSettings {
     }
 
     /// The model for a turn of the owned loop. `None` stands for the scripted model.
-    pub(crate) fn turn_endpoint(&self, profile: &str) -> Result<Option<Endpoint>, Blockage> {
+    pub fn turn_endpoint(&self, profile: &str) -> Result<Option<Endpoint>, Blockage> {
         let entry = self.profiles.as_deref().map(|path| profile_entry(path, profile)).transpose();
         let entry =
             entry.map_err(|error| misconfigured(text!("the entry for `{profile}` in {error}")))?;
@@ -151,7 +156,7 @@ impl ModelSettings {
             (Some(Provider::Fixture), _) => return Ok(None),
             (Some(Provider::Backend(backend)), _) => backend,
             (None, Some(model)) => model.backend,
-            (None, None) => return Err(misconfigured(NO_MODEL)),
+            (None, None) => return Err(Self::no_model()),
         };
         // The shared model and address are for one backend. Another's key must not be sent there.
         let shares = self.model.as_ref().is_none_or(|model| model.backend == backend);

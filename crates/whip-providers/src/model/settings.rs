@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::num::{NonZeroU32, NonZeroU64};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -63,6 +63,17 @@ pub enum SettingsError {
 
 impl ModelSettings {
     pub fn new(options: ModelOptions, environment: &Environment) -> Result<Self, SettingsError> {
+        let bindings =
+            Bindings::load(&Bindings::paths(options.provider_configs.clone(), environment))?;
+        Self::with_bindings(options, environment, bindings)
+    }
+
+    /// As [`Self::new`], but reads no binding file.
+    pub fn with_bindings(
+        options: ModelOptions,
+        environment: &Environment,
+        bindings: Bindings,
+    ) -> Result<Self, SettingsError> {
         let variables = Variables::new(environment);
         let base_url = match &options.base_url {
             Some(text) => Some(parse::<BaseUrl>("--base-url", text)?),
@@ -82,7 +93,7 @@ impl ModelSettings {
             harness: Refinement::read(&variables, "HARNESS")?,
             profiles: variables.path("PROVIDER_PROFILES"),
             keys: Keys::new(environment),
-            bindings: Bindings::load(&Bindings::paths(options.provider_configs, environment))?,
+            bindings,
             agents: AgentSettings::read(&variables, options.store.as_deref(), options.tools)?,
             delegates: DelegateSettings::read(&variables)?,
         };
@@ -93,11 +104,6 @@ impl ModelSettings {
     pub fn key_variables(&self) -> Vec<String> {
         let in_profiles = self.profiles.as_deref().map(profile_key_variables).unwrap_or_default();
         self.bindings.key_variables().chain(in_profiles).collect()
-    }
-
-    /// The file that gives each agent profile a model of its own.
-    pub fn profiles_file(&self) -> Option<&Path> {
-        self.profiles.as_deref()
     }
 }
 

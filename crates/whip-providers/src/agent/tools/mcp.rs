@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
-use whip_ir::Digest;
-use whip_models::{Grant, ToolSpec};
+use whip_ir::{Digest, Grant};
+use whip_models::ToolSpec;
 
 use super::{Tool, ToolResult, cut};
 use crate::mcp::{Connection, Drift, LiveTool, McpError, Server, identifier};

@@ -1,0 +1,52 @@
+//! `with access to`, as it stands in the input of a `tell` or an `invoke`.
+
+use crate::{Job, Text, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grant {
+    pub resource: Text,
+    pub operations: Vec<Permit>,
+}
+
+/// One granted operation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Permit {
+    pub name: Text,
+    /// A path must match a glob of every list. With no list, only the resource's own policy limits it.
+    pub globs: Vec<Vec<Text>>,
+}
+
+impl Job {
+    /// The job's own grants, less what an `invoke` above it withheld.
+    pub fn grants(&self) -> Vec<Grant> {
+        let grants = self.input.get("access_grants").items().iter().map(|grant| {
+            let resource = grant.get("resource").to_text();
+            let permits = grant.get("operations").items().iter().filter_map(|operation| {
+                let mut permit = self.ceiling(&resource, &operation.get("name").to_text())?;
+                permit.globs.extend(globs(operation));
+                Some(permit)
+            });
+            Grant { operations: permits.collect(), resource }
+        });
+        grants.collect()
+    }
+
+    /// What the `invoke`s above this instance leave of an operation, or `None` if one of them
+    /// grants the resource without it.
+    pub fn ceiling(&self, resource: &str, operation: &str) -> Option<Permit> {
+        let grants = self.ceilings.iter().flat_map(Value::items);
+        let mut permit = Permit { name: operation.into(), globs: Vec::new() };
+        for grant in grants.filter(|grant| grant.get("resource").as_str() == Some(resource)) {
+            let mut granted = grant.get("operations").items().iter();
+            permit
+                .globs
+                .extend(globs(granted.find(|it| it.get("name").as_str() == Some(operation))?));
+        }
+        Some(permit)
+    }
+}
+
+fn globs(operation: &Value) -> Option<Vec<Text>> {
+    let globs = operation.get("globs");
+    (!globs.is_null()).then(|| globs.items().iter().map(Value::to_text).collect())
+}
