@@ -2,5 +2,6 @@
 
 mod feed;
 mod files;
+mod net;
 mod process;
 mod rows;
