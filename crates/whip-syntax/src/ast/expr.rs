@@ -115,6 +115,13 @@ pub enum Part {
 }
 
 impl Template {
+    pub fn holes(&self) -> impl Iterator<Item = &Expr> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Hole(hole) => Some(hole),
+            Part::Text(_) => None,
+        })
+    }
+
     /// The text, if there are no holes.
     pub fn constant(&self) -> Option<&str> {
         match self.parts.as_slice() {
@@ -156,4 +163,36 @@ pub enum TypeKind {
     Array(Box<Type>),
     Map(Box<Type>),
     Union(Vec<Type>),
+}
+
+impl Fields {
+    /// What an omitted block stands for.
+    pub const NONE: &Fields = &Fields { entries: Vec::new(), span: Span { start: 0, end: 0 } };
+
+    pub fn values(&self) -> impl Iterator<Item = &Expr> {
+        self.entries.iter().flat_map(|entry| &entry.value)
+    }
+}
+
+impl ExprKind {
+    /// Calls `visit` on each expression directly inside this one.
+    pub fn for_each_operand<'a>(&'a self, visit: impl FnMut(&'a Expr)) {
+        match self {
+            Self::Text(template) => template.holes().for_each(visit),
+            Self::Array(elements) | Self::Call(_, elements) => elements.iter().for_each(visit),
+            Self::Object { fields, .. } => fields.values().for_each(visit),
+            Self::Field(only, _) | Self::Unary(_, only) => [&**only].into_iter().for_each(visit),
+            Self::Index(left, right) | Self::Binary(_, left, right) => {
+                [&**left, right].into_iter().for_each(visit);
+            }
+            Self::If { condition, then, otherwise } => {
+                [&**condition, then, otherwise].into_iter().for_each(visit);
+            }
+            Self::Query(query) => query.filter.iter().for_each(visit),
+            Self::Aggregate { value, query, .. } => {
+                [&**value].into_iter().chain(&query.filter).for_each(visit);
+            }
+            _ => {}
+        }
+    }
 }

@@ -235,3 +235,35 @@ pub struct FileOptions {
     pub body: Option<Box<Expr>>,
     pub filter: Option<Box<Expr>>,
 }
+
+impl Block {
+    /// Visits every statement at any depth, in source order.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Statement)) {
+        for statement in &self.statements {
+            visit(statement);
+            statement.blocks().into_iter().for_each(|block| block.walk(visit));
+        }
+    }
+}
+
+impl Statement {
+    /// The blocks directly inside this statement.
+    pub fn blocks(&self) -> Vec<&Block> {
+        match &*self.kind {
+            StatementKind::Effect { handlers, .. } => handlers.iter().map(|h| &h.body).collect(),
+            StatementKind::After(after) => vec![&after.body],
+            StatementKind::Case(case) => case.arms.iter().map(|arm| &arm.body).collect(),
+            StatementKind::Region(Region { body, lapse, .. }) => {
+                [body].into_iter().chain(lapse.as_ref().map(|lapse| &lapse.body)).collect()
+            }
+            StatementKind::Branch(branch) => {
+                [&branch.then].into_iter().chain(&branch.otherwise).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        matches!(*self.kind, StatementKind::Complete(_) | StatementKind::Fail(_))
+    }
+}

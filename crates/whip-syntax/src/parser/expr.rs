@@ -2,7 +2,7 @@
 
 use super::{K, Parsed, Parser, error, too_deep};
 use crate::ast::{
-    BinaryOp, Entry, Expr, ExprKind, Fields, Name, Part, Projection, Query, QuerySource, UnaryOp,
+    BinaryOp, Entry, Expr, ExprKind, Fields, Name, Projection, Query, QuerySource, UnaryOp,
 };
 use crate::{ErrorKind, MAX_NESTING};
 
@@ -43,26 +43,6 @@ fn precedence(operator: BinaryOp) -> (Precedence, Precedence) {
     }
 }
 
-fn height(kind: &ExprKind) -> usize {
-    fn above<'a>(children: impl IntoIterator<Item = &'a Expr>) -> usize {
-        children.into_iter().map(|child| child.height + 1).max().unwrap_or(0)
-    }
-    match kind {
-        ExprKind::Text(template) => above(template.parts.iter().filter_map(|part| match part {
-            Part::Hole(hole) => Some(hole),
-            Part::Text(_) => None,
-        })),
-        ExprKind::Array(elements) | ExprKind::Call(_, elements) => above(elements),
-        ExprKind::Object { fields, .. } => above(fields.entries.iter().flat_map(|e| &e.value)),
-        ExprKind::Field(operand, _) | ExprKind::Unary(_, operand) => above([&**operand]),
-        ExprKind::Index(left, right) | ExprKind::Binary(_, left, right) => above([&**left, right]),
-        ExprKind::If { condition, then, otherwise } => above([&**condition, then, otherwise]),
-        ExprKind::Query(query) => above(&query.filter),
-        ExprKind::Aggregate { value, query, .. } => above(query.filter.iter().chain([&**value])),
-        _ => 0,
-    }
-}
-
 impl Parser<'_> {
     pub(super) fn expr(&mut self) -> Parsed<Expr> {
         self.expr_in(Context::FREE)
@@ -97,7 +77,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn finish(&mut self, start: usize, kind: ExprKind) -> Parsed<Expr> {
-        let height = height(&kind);
+        let mut height = 0;
+        kind.for_each_operand(|operand| height = height.max(operand.height + 1));
         if self.nesting + height > MAX_NESTING {
             return Err(too_deep(self.span_of(self.previous())));
         }

@@ -1,0 +1,32 @@
+//! Rules whose effects would be requested again by the facts that they record.
+
+use foldhash::HashSet;
+use whip_ir::{Action, Expr, Rule, Text};
+
+use super::statements;
+use crate::Code;
+use crate::checker::Checker;
+
+pub(super) fn check(checker: &mut Checker, name: &str, rule: &Rule) {
+    if rule.requests.is_empty() {
+        return;
+    }
+    let mut preserved: HashSet<&Text> = rule.clauses.iter().collect();
+    for statement in statements(rule) {
+        if let Action::Done(Expr::Matched(clause)) = statement.action {
+            preserved.remove(&rule.clauses[clause]);
+        }
+    }
+    for statement in statements(rule) {
+        if let Action::Record(class, _) | Action::RecordEach(class, _) = &statement.action
+            && preserved.contains(class)
+        {
+            let message = format!(
+                "rule `{name}` preserves trigger fact `{class}` and records another, so its effects repeat"
+            );
+            checker
+                .error(Code::Trigger, checker.files.span(statement.span), message)
+                .help(format!("consume the matched fact: `done x -> record {class} {{ .. }}`"));
+        }
+    }
+}

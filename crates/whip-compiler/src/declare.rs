@@ -1,0 +1,135 @@
+//! Builds each workflow from the declarations that it can see.
+
+mod agent;
+mod clauses;
+mod interface;
+mod package;
+mod resource;
+mod source;
+
+pub(crate) use agent::is_delegated;
+pub(crate) use clauses::Clauses;
+pub(crate) use interface::Interface;
+use whip_ir::{Annotation, Text, Type, Workflow, text};
+use whip_syntax::ast::{Item, ItemKind};
+
+use crate::checker::Checker;
+use crate::expand::{Declaration, Home};
+use crate::lower::Lowering;
+use crate::names::{Kind, declared_by};
+
+impl<'a> Checker<'a> {
+    pub(crate) fn declare_workflows(&mut self) -> Vec<Workflow> {
+        self.import_packages();
+        let members = self.members_of_workflows();
+        for (workflow, members) in members.iter().enumerate() {
+            self.declare_interface(workflow, members);
+        }
+        let build = |(index, members): (usize, &Vec<_>)| self.workflow(index, members);
+        members.iter().enumerate().map(build).collect()
+    }
+
+    /// For each workflow, its own declarations and the shared ones, in source order.
+    fn members_of_workflows(&mut self) -> Vec<Vec<Declaration<'a>>> {
+        let mut members = vec![Vec::new(); self.units.len()];
+        for index in 0..self.declarations.len() {
+            let Declaration { item, home } = self.declarations[index];
+            if matches!(item.kind, ItemKind::Class(_) | ItemKind::Enum(_)) {
+                continue;
+            }
+            let owners = home.workflow.map_or(0..self.units.len(), |owner| owner..owner + 1);
+            for (copy, owner) in owners.enumerate() {
+                if copy > 0 && !self.may_copy(item.span, item.span) {
+                    break;
+                }
+                let home = Home { workflow: Some(owner), ..home };
+                members[owner].push(Declaration { item, home });
+            }
+        }
+        members
+    }
+
+    fn workflow(&mut self, index: usize, members: &[Declaration<'a>]) -> Workflow {
+        let unit = &self.units[index];
+        let (item, name) = (unit.item, unit.syntax.name.value.clone());
+        let mut workflow = Workflow {
+            name: name.clone(),
+            span: self.files.locate(unit.syntax.name.span),
+            description: item.description.as_ref().map(|text| text.value.clone()),
+            service: unit.has_tag("service"),
+            tool: unit.has_tag("tool"),
+            inputs: unit.interface.inputs.clone(),
+            outputs: unit.interface.outputs.clone(),
+            failures: unit.interface.failures.clone(),
+            ..Workflow::default()
+        };
+        self.annotate(item, "workflow", name);
+        // Rules come second, as their effects read what the other declarations say.
+        for &Declaration { item, home } in members {
+            self.home = home;
+            self.declare_member(item, &mut workflow);
+        }
+        for &Declaration { item, home } in members {
+            self.home = home;
+            self.lower_member(item, &mut workflow);
+        }
+        workflow
+    }
+
+    fn declare_member(&mut self, item: &'a Item, workflow: &mut Workflow) {
+        let Some((kind, written)) = declared_by(item) else { return };
+        let name = self.own_name(kind, written);
+        match &item.kind {
+            ItemKind::Resource(resource) => self.resource(name, resource, workflow),
+            ItemKind::Harness(harness) => _ = self.agent_kind(&harness.kind),
+            ItemKind::Action(action) => self.check_action(action),
+            ItemKind::Coercion(coercion) => {
+                let coercion = Lowering::new(self, workflow).coercion(coercion);
+                workflow.coercions.insert(name, coercion);
+            }
+            ItemKind::Signal(_) => {
+                self.require_package("ingress", "a signal", written.span);
+                let found = self.lookup_exact(Kind::Signal, &name);
+                if let Some(Type::Class(id)) = found.and_then(|f| self.types.declared.get(&f.index))
+                {
+                    workflow.signals.insert(name, *id);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn lower_member(&mut self, item: &'a Item, workflow: &mut Workflow) {
+        let name = declared_by(item).map_or_else(
+            || text!("{}#{}", workflow.name, workflow.assertions.len() + 1),
+            |(kind, name)| self.own_name(kind, name),
+        );
+        let mut lower = |keyword, run: &dyn Fn(Lowering<'_, 'a>, Text)| {
+            run(Lowering::new(self, workflow), name.clone());
+            self.annotate(item, keyword, name.clone());
+        };
+        match &item.kind {
+            ItemKind::Table(table) => lower("table", &|to, name| to.table(name, table)),
+            ItemKind::Rule(rule) => lower("rule", &|to, name| to.rule(name, item, rule)),
+            ItemKind::Flow(flow) => lower("flow", &|to, name| to.flow(name, item, flow)),
+            ItemKind::Assert(expr) => lower("assertion", &|to, id| to.assertion(id, item, expr)),
+            _ => {}
+        }
+    }
+
+    fn annotate(&mut self, item: &Item, keyword: &str, target: Text) {
+        if item.tags.is_empty() && item.description.is_none() {
+            return;
+        }
+        let files = self.files;
+        let located = |name: &whip_syntax::ast::Name| (name.value.clone(), files.locate(name.span));
+        let tags = self.distinct("tag", &item.tags, |tag| tag).into_iter().map(located).collect();
+        let description = item.description.as_ref().map(located);
+        self.annotations.push(Annotation {
+            target_kind: keyword.into(),
+            target,
+            tags,
+            description,
+        });
+    }
+}

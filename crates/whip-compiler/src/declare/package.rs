@@ -1,0 +1,50 @@
+//! `use`, and the declarations that want one.
+
+use whip_syntax::Span;
+use whip_syntax::ast::{ItemKind, Name};
+
+use crate::Code;
+use crate::checker::Checker;
+
+#[rustfmt::skip]
+const STANDARD: [&str; 17] = [
+    "agent", "agent.codex", "agent.claude", "coercion", "coord", "custody", "files", "human",
+    "ingress", "memory", "messaging", "script", "telemetry", "time", "tracker", "vcs", "workflow",
+];
+
+impl<'a> Checker<'a> {
+    pub(super) fn import_packages(&mut self) {
+        for index in 0..self.declarations.len() {
+            if let ItemKind::Use(package) = &self.declarations[index].item.kind {
+                self.import(package);
+            }
+        }
+    }
+
+    fn import(&mut self, package: &'a Name) {
+        let name = package.strip_prefix("std.").unwrap_or(package);
+        if STANDARD.contains(&name) {
+            self.packages.insert(name);
+        } else if package.starts_with("std.") {
+            let message = format!("there is no standard package `{package}`");
+            let standard = STANDARD.map(|name| format!("std.{name}"));
+            self.not_among(Code::UnknownPackage, package, message, &standard);
+        } else {
+            let likely = self.diagnostics.nearest(name, STANDARD).map(|name| format!("std.{name}"));
+            let message =
+                format!("the package `{package}` is not locked, so nothing in it can be used");
+            self.warn(Code::UnlockedPackage, package.span, message)
+                .help("remove this line")
+                .suggest(likely);
+        }
+    }
+
+    /// Warns, once for each package, about something used without its import.
+    pub(crate) fn require_package(&mut self, package: &'static str, what: &str, at: Span) {
+        if self.packages.insert(package) && !self.names.is_excused("use") {
+            let code = if package == "script" { Code::ScriptImport } else { Code::PackageImport };
+            self.warn(code, at, format!("{what} is used without `use std.{package}`"))
+                .help(format!("add `use std.{package}` at the top of the file"));
+        }
+    }
+}

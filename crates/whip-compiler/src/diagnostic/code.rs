@@ -1,0 +1,254 @@
+use whip_syntax::ErrorKind;
+
+/// The stable name of a kind of problem. Each variant's text is its row in the manual.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter, strum::EnumMessage,
+)]
+pub enum Code {
+    /// Text that the grammar does not allow here.
+    #[strum(to_string = "syntax.unexpected")]
+    Unexpected,
+    /// A bracket, string or template hole that never ends.
+    #[strum(to_string = "syntax.unclosed")]
+    Unclosed,
+    /// A malformed number, duration, time of day, escape or content type.
+    #[strum(to_string = "syntax.literal")]
+    Literal,
+    /// A form from another language, or from another part of this one.
+    #[strum(to_string = "syntax.misplaced")]
+    Misplaced,
+    /// A malformed or misplaced tag or description.
+    #[strum(to_string = "syntax.tag")]
+    Tag,
+    /// A form of the language that whip does not implement.
+    #[strum(to_string = "syntax.unsupported")]
+    Unsupported,
+    /// A file that is not UTF-8, or UTF-16 with a byte-order mark.
+    #[strum(to_string = "source.encoding")]
+    Encoding,
+    /// Nesting, or a chain of operators or `then` steps, deeper than 200.
+    #[strum(to_string = "limit.nesting")]
+    TooDeep,
+    /// More than 16 MiB of source, or more than 32 MiB added by expanding it.
+    #[strum(to_string = "limit.source_size")]
+    TooLarge,
+    /// No workflow, two headers, or no clear choice of the workflow to start.
+    #[strum(to_string = "workflow.root")]
+    Root,
+    /// An include that is absolute, unreadable, cyclic, repeated or of the wrong kind.
+    #[strum(to_string = "include.invalid")]
+    Include,
+    /// An unknown standard package, or a capability that no package provides.
+    #[strum(to_string = "package.unknown")]
+    UnknownPackage,
+    /// Warning: a package outside `std` is imported and never used.
+    #[strum(to_string = "package.unlocked")]
+    UnlockedPackage,
+    /// Warning: `exec` without `use std.script`.
+    #[strum(to_string = "security.script_disabled")]
+    ScriptImport,
+    /// Warning: a file store, channel, signal or source without its standard package.
+    #[strum(to_string = "security.package_import_required")]
+    PackageImport,
+    /// A name that nothing declares or binds.
+    #[strum(to_string = "name.unknown")]
+    Unknown,
+    /// A name that belongs to another workflow.
+    #[strum(to_string = "name.private")]
+    Private,
+    /// A name, clause or list entry given twice.
+    #[strum(to_string = "name.duplicate")]
+    Duplicate,
+    /// A name that the language keeps for itself.
+    #[strum(to_string = "name.reserved")]
+    Reserved,
+    /// `when d is "x"` where `d` is not a field that can hold `"x"`.
+    #[strum(to_string = "class.field_condition")]
+    FieldCondition,
+    /// A failure type that is neither a class nor a scalar.
+    #[strum(to_string = "contract.failure_type")]
+    FailureType,
+    /// A table with no rows, or a row that is not constant.
+    #[strum(to_string = "table.invalid")]
+    Table,
+    /// An agent or harness whose settings are unknown or do not go together.
+    #[strum(to_string = "agent.invalid")]
+    Agent,
+    /// An agent requires a feature that is unknown, or that its provider lacks.
+    #[strum(to_string = "agent.feature")]
+    Feature,
+    /// A coercion with no prompt, or a hole that names no parameter.
+    #[strum(to_string = "coercion.invalid")]
+    Coercion,
+    /// A resource with a clause missing, or a value that it cannot have.
+    #[strum(to_string = "resource.invalid")]
+    Resource,
+    /// Warning: a counter resets by UTC because it names no time zone.
+    #[strum(to_string = "counter.no_timezone")]
+    CounterZone,
+    /// A signal name with no dot, or with a capitalised part.
+    #[strum(to_string = "signal.name")]
+    SignalName,
+    /// A source with a clause missing, or a clause of another kind of source.
+    #[strum(to_string = "source.invalid")]
+    Source,
+    /// Warning: an HTTP source tells items apart only by their position.
+    #[strum(to_string = "source.no_dedup")]
+    SourceDedup,
+    /// An `apply` that does not fit its pattern, or something a pattern cannot hold.
+    #[strum(to_string = "pattern.invalid")]
+    Pattern,
+    /// Patterns that apply one another in a cycle.
+    #[strum(to_string = "graph.unbounded_pattern_recursion")]
+    PatternCycle,
+    /// A call of an action with `as`, or something an action cannot hold.
+    #[strum(to_string = "action.invalid")]
+    Action,
+    /// A call with the wrong number of arguments.
+    #[strum(to_string = "call.arguments")]
+    Arguments,
+    /// A field that the value or class does not have.
+    #[strum(to_string = "field.unknown")]
+    UnknownField,
+    /// A payload that leaves out a required field.
+    #[strum(to_string = "field.missing")]
+    MissingField,
+    /// A conditional field read outside the `case` arm that proves it present.
+    #[strum(to_string = "field.conditional")]
+    ConditionalField,
+    /// A value of the wrong type.
+    #[strum(to_string = "type.mismatch")]
+    Mismatch,
+    /// A guard, filter, condition or assertion that is not a `bool`.
+    #[strum(to_string = "type.condition")]
+    NotBool,
+    /// An operator, index or function used on a type that it does not take.
+    #[strum(to_string = "type.operand")]
+    Operand,
+    /// A test against a value that the type cannot hold. A warning if the type is one literal.
+    #[strum(to_string = "type.outside")]
+    Outside,
+    /// A secret in a template, or in what a model is to produce.
+    #[strum(to_string = "type.secret")]
+    Secret,
+    /// An optional used without proof that it is present.
+    #[strum(to_string = "optional.unproved")]
+    Unproved,
+    /// `redact` of a value with no class, or keeping no field.
+    #[strum(to_string = "redact.invalid")]
+    Redact,
+    /// `complete` or `fail` with a payload of the wrong shape.
+    #[strum(to_string = "terminal.invalid")]
+    Terminal,
+    /// `case` on a type that is not finite, or an arm that can never run.
+    #[strum(to_string = "case.invalid")]
+    Case,
+    /// A `case` that misses a value.
+    #[strum(to_string = "case.incomplete")]
+    Incomplete,
+    /// A `when` clause that can match nothing, or binds what has no value.
+    #[strum(to_string = "when.invalid")]
+    When,
+    /// A `when` clause on evidence, which is never a fact.
+    #[strum(to_string = "when.evidence")]
+    Evidence,
+    /// `record` of what cannot be a fact, or `done` of what is not a matched one.
+    #[strum(to_string = "fact.invalid")]
+    Fact,
+    /// An outcome that the effect cannot have, or `after` blocks that wait on each other.
+    #[strum(to_string = "after.invalid")]
+    After,
+    /// An effect's result read where it has none yet.
+    #[strum(to_string = "effect.unsettled")]
+    Unsettled,
+    /// An effect that needs a name and has none, or the reverse.
+    #[strum(to_string = "effect.name")]
+    EffectName,
+    /// An effect on something that it cannot act on.
+    #[strum(to_string = "effect.operand")]
+    EffectOperand,
+    /// A turn requires a capability that its agent does not declare.
+    #[strum(to_string = "effect.capability")]
+    Capability,
+    /// A shell command under the hosted profile.
+    #[strum(to_string = "effect.hosted")]
+    Hosted,
+    /// `invoke` of a private workflow, or a milestone that the child never emits.
+    #[strum(to_string = "invoke.invalid")]
+    Invoke,
+    /// Workflows that invoke one another in a cycle.
+    #[strum(to_string = "graph.unbounded_workflow_invocation_recursion")]
+    InvokeCycle,
+    /// A grant with no operation, or one that its resource does not have.
+    #[strum(to_string = "grant.invalid")]
+    Grant,
+    /// Warning: a memory grant to a delegated agent.
+    #[strum(to_string = "grant.no_effect")]
+    IdleGrant,
+    /// `acquire` or `consume` without a block for each outcome. A warning with `until ttl`.
+    #[strum(to_string = "effect.variants")]
+    Variants,
+    /// Two leases in one firing, or one that is never released. A warning if only some paths keep it.
+    #[strum(to_string = "lease.discipline")]
+    Lease,
+    /// A rule with effects records a class that it matches and does not consume.
+    #[strum(to_string = "rule.preserves_trigger")]
+    Trigger,
+    /// Warning: an effect's failure or timeout has no block.
+    #[strum(to_string = "effect.unhandled")]
+    Unhandled,
+    /// A second, empty or unfinished region, or a lapse arm that reads from its region.
+    #[strum(to_string = "region.invalid")]
+    Region,
+    /// Something that a flow cannot hold.
+    #[strum(to_string = "flow.invalid")]
+    Flow,
+    /// Warning: a path through a flow that leaves the workflow waiting for ever.
+    #[strum(to_string = "flow.dead_end")]
+    DeadEnd,
+    /// A workflow that is not `@service` and can never end.
+    #[strum(to_string = "liveness.no_terminal")]
+    NoTerminal,
+    /// A rule that waits for something that nothing produces.
+    #[strum(to_string = "liveness.never_fires")]
+    NeverFires,
+    /// Warning: a rule that no input, table or outside event leads to.
+    #[strum(to_string = "liveness.unreachable")]
+    Unreachable,
+    /// A `@tool` workflow that may wait for ever, a tool that is none, or tools in a cycle.
+    #[strum(to_string = "tool.invalid")]
+    Tool,
+}
+
+impl Code {
+    /// Whether an error with this code leaves declarations or statements out of the program.
+    pub(super) fn leaves_a_gap(self) -> bool {
+        use Code::*;
+        let unparsed =
+            matches!(self, Unexpected | Unclosed | Literal | Misplaced | Tag | Unsupported);
+        let unexpanded =
+            matches!(self, TooDeep | TooLarge | Pattern | PatternCycle | Action | Flow);
+        let unresolved = matches!(self, Unknown | Private | Duplicate | Reserved | Root);
+        unparsed
+            || unexpanded
+            || unresolved
+            || matches!(self, Fact | After | EffectName | EffectOperand | Region)
+    }
+}
+
+impl From<ErrorKind> for Code {
+    fn from(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::Unexpected => Self::Unexpected,
+            ErrorKind::Unclosed | ErrorKind::UnclosedText => Self::Unclosed,
+            ErrorKind::Literal => Self::Literal,
+            ErrorKind::Misplaced => Self::Misplaced,
+            ErrorKind::Tag => Self::Tag,
+            ErrorKind::Repeated => Self::Duplicate,
+            ErrorKind::NotAnEffect => Self::EffectName,
+            ErrorKind::Unsupported => Self::Unsupported,
+            ErrorKind::TooDeep => Self::TooDeep,
+            ErrorKind::TooLarge => Self::TooLarge,
+        }
+    }
+}

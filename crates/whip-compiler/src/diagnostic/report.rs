@@ -1,0 +1,104 @@
+use std::ops::Range;
+
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+use serde_json::{Value, json};
+use whip_ir::{SourceFile, Span};
+
+use super::{Diagnostic, Severity, counted};
+
+/// Nobody reads further, and each rendering counts the lines above it.
+const MOST_RENDERED: usize = 100;
+/// How many bytes of a very long line are shown on either side of the fault.
+const CONTEXT_BYTES: usize = 2_000;
+
+/// Diagnostics in source order, with the files that they point into.
+#[derive(Clone, Debug)]
+pub struct Report {
+    files: Vec<SourceFile>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl Report {
+    pub(super) fn new(files: Vec<SourceFile>, diagnostics: Vec<Diagnostic>) -> Self {
+        Self { files, diagnostics }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.diagnostics.is_empty()
+    }
+
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
+    /// What [`Span::file`] indexes.
+    pub fn files(&self) -> &[SourceFile] {
+        &self.files
+    }
+
+    /// Each diagnostic under its source line, errors first, with no final newline.
+    pub fn render(&self, colour: bool) -> String {
+        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        let ordered = self.of(Severity::Error).chain(self.of(Severity::Warning));
+        let mut rendered: Vec<String> =
+            ordered.take(MOST_RENDERED).map(|one| renderer.render(&[self.group(one)])).collect();
+        if self.diagnostics.len() > MOST_RENDERED {
+            let rest = counted(self.diagnostics.len() - MOST_RENDERED, "more problem");
+            rendered.push(format!("… and {rest}; `--json` lists them all"));
+        }
+        rendered.join("\n\n")
+    }
+
+    /// An array of `{message, source_span, suggestion?, code}`.
+    pub fn to_json(&self, severity: Severity) -> Value {
+        let entry = |Diagnostic { code, span, message, help, .. }: &Diagnostic| {
+            let path = self.files[span.file as usize].path.as_str();
+            let source_span = json!({ "start": span.start, "end": span.end, "path": path });
+            let mut entry = json!({ "message": message, "source_span": source_span });
+            if let Some(help) = help {
+                entry["suggestion"] = json!(help);
+            }
+            entry["code"] = json!(code.to_string());
+            entry
+        };
+        self.of(severity).map(entry).collect()
+    }
+
+    fn of(&self, severity: Severity) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics.iter().filter(move |diagnostic| diagnostic.severity == severity)
+    }
+
+    fn group<'a>(&'a self, diagnostic: &'a Diagnostic) -> Group<'a> {
+        let level = match diagnostic.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let title = level.primary_title(&diagnostic.message).id(diagnostic.code.to_string());
+        let related = diagnostic.related.iter().map(|(span, label)| {
+            self.snippet(*span, |range| AnnotationKind::Context.span(range).label(label))
+        });
+        Group::with_title(title)
+            .element(self.snippet(diagnostic.span, |range| AnnotationKind::Primary.span(range)))
+            .elements(related)
+            .elements(diagnostic.help.iter().map(|help| Level::HELP.message(help)))
+    }
+
+    /// The line on which `span` starts.
+    fn snippet<'a>(
+        &'a self,
+        span: Span,
+        annotate: impl FnOnce(Range<usize>) -> Annotation<'a>,
+    ) -> Snippet<'a, Annotation<'a>> {
+        let SourceFile { path, text } = &self.files[span.file as usize];
+        let start = span.start as usize;
+        let before = &text[text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES))..start];
+        let after = &text[start..text.floor_char_boundary(start + CONTEXT_BYTES)];
+        let from = start - before.rsplit(['\n', '\r', '\u{feff}']).next().map_or(0, str::len);
+        let to = start + after.split(['\n', '\r']).next().map_or(0, str::len);
+        let line = 1 + text[..from].bytes().filter(|&byte| byte == b'\n').count();
+        Snippet::source(&text[from..to])
+            .path(path.as_str())
+            .line_start(line)
+            .annotation(annotate(start - from..to.min(span.end as usize) - from))
+    }
+}

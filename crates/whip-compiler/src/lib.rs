@@ -1,0 +1,110 @@
+//! Checks WhippleScript source and lowers it to a [`Program`].
+//!
+//! The passes, in order: `bundle` reads and parses the files; `expand` applies patterns and gives
+//! each declaration its workflow; `names` and `types` make the declarations findable; `declare`
+//! and `lower` type each one and build the core form; `analysis` looks at the finished rules.
+
+mod analysis;
+mod bundle;
+mod checker;
+mod declare;
+mod diagnostic;
+mod expand;
+mod graph;
+mod lower;
+mod names;
+mod snapshot;
+mod types;
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+pub use diagnostic::{Code, Diagnostic, Report, Severity};
+pub use snapshot::snapshot;
+use whip_ir::{Bundle, Program};
+
+use crate::checker::Checker;
+
+/// Where the compiler gets files. It reads no more of one than the limit on source allows.
+pub trait Sources {
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>>;
+}
+
+impl<T: AsRef<[u8]>> Sources for BTreeMap<PathBuf, T> {
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
+        Ok(Box::new(self.get(path).ok_or(io::ErrorKind::NotFound)?.as_ref()))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The workflow to start. Needed only when there are several.
+    pub root: Option<String>,
+    /// The hosted profile, under which `exec` runs only registered scripts.
+    pub hosted: bool,
+}
+
+#[derive(Debug)]
+pub struct Compiled {
+    pub program: Program,
+    pub warnings: Report,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompileError {
+    #[error("cannot read `{}`: {source}", path.display())]
+    Unreadable { path: PathBuf, source: io::Error },
+    /// The report holds the errors, and the warnings found beside them.
+    #[error("{}", .0.render(false))]
+    Refused(Report),
+}
+
+/// Compiles the file at `path` together with what it includes.
+pub fn compile(
+    path: &Path,
+    sources: &dyn Sources,
+    options: &Options,
+) -> Result<Compiled, CompileError> {
+    build(path, sources, options, analysis::run)
+}
+
+/// Compiles a program that is one text, under the name `main.whip`.
+pub fn compile_text(text: &str, options: &Options) -> Result<Compiled, CompileError> {
+    let path = Path::new("main.whip");
+    compile(path, &BTreeMap::from([(path.to_owned(), text)]), options)
+}
+
+/// Rebuilds a stored program. The analyses are left out, so stricter ones never strand it.
+pub fn load(bundle: &Bundle) -> Result<Program, CompileError> {
+    let path = |file: &whip_ir::SourceFile| PathBuf::from(file.path.as_str());
+    let sources: BTreeMap<_, _> = bundle.files.iter().map(|f| (path(f), f.text.as_str())).collect();
+    let root = bundle.files.first().map(path).unwrap_or_default();
+    let options = Options { root: Some(bundle.root_workflow.to_string()), hosted: false };
+    Ok(build(&root, &sources, &options, |_, _| {})?.program)
+}
+
+fn build(
+    path: &Path,
+    sources: &dyn Sources,
+    options: &Options,
+    analyse: fn(&mut Checker, &[whip_ir::Workflow]),
+) -> Result<Compiled, CompileError> {
+    let bundle::Parsed { files, items, diagnostics } = bundle::read(path, sources)?;
+    let mut checker = Checker::new(&files, options, diagnostics);
+    checker.expand(&items);
+    checker.declare_names();
+    checker.declare_types();
+    let workflows = checker.declare_workflows();
+    analyse(&mut checker, &workflows);
+    let root = checker.select_root();
+    let Checker { schema, annotations, diagnostics, .. } = checker;
+    let refused = diagnostics.has_errors();
+    let report = diagnostics.into_report(&files);
+    let Some(root) = root.filter(|_| !refused) else { return Err(CompileError::Refused(report)) };
+    let bundle =
+        Bundle { files: files.into_sources(), root_workflow: workflows[root].name.clone() };
+    let workflows = workflows.into_iter().map(|w| (w.name.clone(), w)).collect();
+    let program = Program { bundle, schema, workflows, root, annotations };
+    Ok(Compiled { program, warnings: report })
+}

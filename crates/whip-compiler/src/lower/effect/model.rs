@@ -1,0 +1,189 @@
+//! Effects that ask an agent, a person or a model.
+
+use whip_ir::{EffectKind, Expr, Object, Statement, Text, Type, Value, text};
+use whip_syntax::Span;
+use whip_syntax::ast::{self, ExprKind, ItemKind, Modifiers, Name, Template};
+
+use super::{Lowered, texts};
+use crate::Code;
+use crate::expand::Home;
+use crate::lower::expr::{UNKNOWN, constant, object};
+use crate::lower::scope::{Binding, Entry, ScopeId};
+use crate::lower::{Lowering, Reading, prompt_of};
+use crate::names::Kind;
+use crate::types::{Members, literals};
+
+fn prompted(lowered: Lowered, rendered: Expr, template: &Template) -> Lowered {
+    lowered
+        .with("prompt", rendered)
+        .with("prompt_content_type", constant(template.content_type.clone()))
+}
+
+impl<'a> Lowering<'_, 'a> {
+    /// An agent or an `AgentRef`, and every agent that it may be.
+    pub(in crate::lower) fn agent(&mut self, syntax: &'a ast::Expr) -> (Expr, Vec<Text>) {
+        if let ExprKind::Name(value) = &syntax.kind
+            && self.binding(value).is_none()
+            && self.cx.pattern_argument(value).is_none()
+        {
+            let found =
+                self.cx.find(Kind::AGENT, &Name { value: value.clone(), span: syntax.span });
+            return found
+                .map_or((UNKNOWN, vec![]), |found| (constant(&found.name), vec![found.name]));
+        }
+        let typed = self.present(syntax);
+        let help = match (&typed.ty, &typed.expr) {
+            (Type::Agent(_), Expr::Constant(Value::Str(only))) => {
+                return (constant(only), vec![only.clone()]);
+            }
+            (Type::Agent(agents), _) => return (typed.expr, agents.to_vec()),
+            (Type::Literal(name), _) => format!("write the agent without quotes: `{name}`"),
+            _ => "name an agent, or a field of the type `AgentRef<..>`".into(),
+        };
+        let message = format!("expected an agent, found {}", self.cx.show(&typed.ty));
+        self.refuse_classless(Code::EffectOperand, &typed.ty, syntax.span, message, &help);
+        (UNKNOWN, Vec::new())
+    }
+
+    pub(super) fn tell(
+        &mut self,
+        agent: &'a ast::Expr,
+        prompt: &'a Template,
+        modifiers: &Modifiers,
+    ) -> Lowered {
+        let (target, agents) = self.agent(agent);
+        for capability in modifiers.requires.iter().flat_map(|list| &list.value) {
+            let lacks = |name: &&Text| {
+                self.workflow
+                    .agents
+                    .get(*name)
+                    .is_some_and(|a| !a.capabilities.contains(&capability.value))
+            };
+            if let Some(agent) = agents.iter().find(lacks) {
+                let message =
+                    format!("the agent `{agent}` does not declare the capability \"{capability}\"");
+                self.cx
+                    .error(Code::Capability, capability.span, message)
+                    .help(format!("add `capabilities [\"{capability}\"]` to it"));
+            }
+        }
+        let mut lowered =
+            Lowered::new(EffectKind::Tell, Type::Class(self.cx.types.builtin.agent_turn));
+        lowered.failure = Members::strings("error_class");
+        prompted(lowered.to(target), self.text(prompt).expr, prompt)
+            .with("turn_skills", texts(self.listed_texts("skill", modifiers.skills.as_ref())))
+            .with("access_grants", self.grants(&modifiers.grants, &agents))
+    }
+
+    pub(super) fn ask(&mut self, prompt: &'a Template, modifiers: &Modifiers) -> Lowered {
+        let choices = self.listed_texts("choice", modifiers.choices.as_ref());
+        let mut answer = self.cx.types.builtin.human_answer;
+        if !choices.is_empty() {
+            let class = self.cx.schema[answer].clone();
+            let fields = Members(class.fields).with("choice", literals(choices.clone()));
+            answer = self.cx.generated_class(class.name, fields.0);
+        } else if let Some(list) = &modifiers.choices {
+            self.cx
+                .error(Code::EffectOperand, list.span, "there is nothing to choose from")
+                .help("list the choices, or remove `choices` to take any answer");
+        }
+        prompted(Lowered::new(EffectKind::Ask, Type::Class(answer)), self.text(prompt).expr, prompt)
+            .with("choices", texts(choices))
+    }
+
+    pub(super) fn coerce(
+        &mut self,
+        name: &Name,
+        arguments: &'a [ast::Expr],
+        out: &mut Vec<Statement>,
+    ) -> Option<Lowered> {
+        let found = self.cx.find(Kind::Coercion, name)?;
+        let declaration = self.cx.declarations[found.index];
+        let ItemKind::Coercion(syntax) = &declaration.item.kind else { return None };
+        let coercion = self.workflow.coercions.get(&found.name)?.clone();
+        let template = prompt_of(syntax)?;
+        let is_callable = self.check_arity(name, syntax.parameters.len(), arguments.len())
+            && self.cx.may_copy(declaration.item.span, name.span);
+        let mut parameters = Vec::new();
+        for ((parameter, ty), argument) in
+            coercion.parameters.into_iter().zip(arguments).filter(|_| is_callable)
+        {
+            let value = self.conformed(argument, &ty);
+            parameters.push((parameter, self.evaluated_once(value, argument.span, out), ty));
+        }
+        let numbered = parameters
+            .iter()
+            .enumerate()
+            .map(|(n, (_, value, _))| (text!("arg{n}"), value.clone()));
+        let arguments = object(numbered);
+        let home = Home { workflow: self.cx.home.workflow, ..declaration.home };
+        let rendered = match is_callable && parameters.len() == syntax.parameters.len() {
+            true => self
+                .elsewhere(ScopeId::EMPTY, home, |this| this.coercion_prompt(template, parameters)),
+            false => UNKNOWN,
+        };
+        let lowered = self.model_call(&found.name, coercion.output, rendered, template);
+        Some(lowered.with("arguments", arguments).with("provider", constant(coercion.provider)))
+    }
+
+    pub(in crate::lower) fn coercion_prompt(
+        &mut self,
+        template: &'a Template,
+        parameters: Vec<(Text, Expr, Type)>,
+    ) -> Expr {
+        self.reading = Reading::Prompt;
+        for (name, value, ty) in parameters {
+            self.enter(Entry::Binding(name, Binding::value(value, ty)));
+        }
+        self.typed_prompt(template)
+    }
+
+    pub(super) fn decide(
+        &mut self,
+        prompt: &'a Template,
+        fields: &[ast::Field],
+        name: Option<&Name>,
+        span: Span,
+    ) -> Lowered {
+        let fields = self.cx.fields(fields);
+        let class = text!("decide.{}.{}", self.name, name.map_or("", |name| name));
+        let output = Type::Class(self.cx.generated_class(class, fields));
+        self.refuse_secret_output(&output, span);
+        let rendered = self.typed_prompt(prompt);
+        self.model_call("decide", output, rendered, prompt)
+            .with("arguments", constant(Value::Object(Object::default())))
+    }
+
+    pub(super) fn prompt(&mut self, prompt: &'a Template, using: Option<&Name>) -> Lowered {
+        let provider = using.map(|name| self.cx.substituted(name).value);
+        let rendered = self.typed_prompt(prompt);
+        let lowered = self.model_call("prompt", Type::String, rendered, prompt);
+        lowered
+            .with("arguments", constant(Value::Object(Object::default())))
+            .with("provider", constant(provider))
+    }
+
+    fn model_call(
+        &mut self,
+        function: &str,
+        output: Type,
+        rendered: Expr,
+        template: &Template,
+    ) -> Lowered {
+        let output_type = self.cx.schema.show(&output).to_string();
+        let mut lowered = Lowered::new(EffectKind::Coerce, output).to(constant(function));
+        lowered.failure = Members::strings("error_class").with("http_status", Type::Int.optional());
+        prompted(lowered, rendered, template)
+            .with("function_name", constant(function))
+            .with("output_type", constant(output_type))
+            .with("prompt_template", self.as_written(template))
+    }
+
+    pub(in crate::lower) fn refuse_secret_output(&mut self, output: &Type, span: Span) {
+        if self.cx.holds_secret(output) {
+            self.cx
+                .error(Code::Secret, span, "a model cannot produce a secret")
+                .help("take the secret from an input instead");
+        }
+    }
+}

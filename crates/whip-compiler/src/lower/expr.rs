@@ -1,0 +1,297 @@
+//! Works out the type of an expression from its parts.
+
+mod function;
+mod name;
+mod operator;
+mod payload;
+mod query;
+mod template;
+
+pub(super) use query::Range;
+pub(super) use template::text_of;
+use whip_ir::{Expr, SignedDuration, Text, Type, Value};
+use whip_syntax::Span;
+use whip_syntax::ast::{self, ExprKind, UnaryOp};
+
+use super::{Lowering, Reading};
+use crate::Code;
+use crate::types::{is_number, widened};
+
+/// Stands for an expression with a mistake. It never runs, and as it is no constant, nothing
+/// around it is evaluated early.
+pub(super) const UNKNOWN: Expr = Expr::Firing;
+pub(super) const NULL: Expr = Expr::Constant(Value::Null);
+
+pub(super) struct Typed {
+    pub(super) expr: Expr,
+    pub(super) ty: Type,
+    pub(super) quirk: Quirk,
+}
+
+/// What a type alone does not say about a value.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Quirk {
+    None,
+    /// A float that comes from dividing ints, so it may be whole.
+    Quotient,
+    /// A map's entry or a conditional field: it needs no proof, yet may be absent.
+    MaybeAbsent,
+}
+
+impl Typed {
+    pub(super) fn new(expr: Expr, ty: Type) -> Self {
+        Typed { expr, ty, quirk: Quirk::None }
+    }
+
+    pub(super) fn unknown() -> Self {
+        Self::new(UNKNOWN, Type::Dynamic)
+    }
+
+    fn is_int_or_quotient(&self) -> bool {
+        self.ty == Type::Int || self.quirk == Quirk::Quotient
+    }
+}
+
+pub(super) fn constant(value: impl Into<Value>) -> Expr {
+    Expr::Constant(value.into())
+}
+
+fn as_constant(expr: &Expr) -> Option<Value> {
+    if let Expr::Constant(value) = expr { Some(value.clone()) } else { None }
+}
+
+pub(super) fn array(elements: Vec<Expr>) -> Expr {
+    match elements.iter().map(as_constant).collect::<Option<Vec<_>>>() {
+        Some(values) => constant(Value::array(values)),
+        None => Expr::Array(elements),
+    }
+}
+
+pub(super) fn object(members: impl IntoIterator<Item = (impl Into<Text>, Expr)>) -> Expr {
+    let members = members.into_iter().filter(|(_, member)| *member != NULL);
+    let members: Vec<(Text, Expr)> = members.map(|(name, member)| (name.into(), member)).collect();
+    let values = members.iter().map(|(name, member)| Some((name.clone(), as_constant(member)?)));
+    match values.collect() {
+        Some(values) => Expr::Constant(Value::Object(values)),
+        None => Expr::Object(members),
+    }
+}
+
+impl<'a> Lowering<'_, 'a> {
+    pub(super) fn infer(&mut self, syntax: &'a ast::Expr) -> Typed {
+        self.infer_among(syntax, None)
+    }
+
+    /// As [`Self::infer`], where a bare name may be a variant or literal of `symbols`.
+    pub(super) fn infer_among(&mut self, syntax: &'a ast::Expr, symbols: Option<&Type>) -> Typed {
+        let span = syntax.span;
+        let literal = |value: Value, ty| Typed::new(Expr::Constant(value), ty);
+        match &syntax.kind {
+            ExprKind::Null => literal(Value::Null, Type::Null),
+            ExprKind::Bool(truth) => literal((*truth).into(), Type::Bool),
+            ExprKind::Int(int) => literal((*int).into(), Type::Int),
+            ExprKind::Float(float) => literal((*float).into(), Type::Float),
+            ExprKind::Duration(seconds) => {
+                literal(SignedDuration::from_secs(*seconds).into(), Type::Duration)
+            }
+            ExprKind::Text(template) => self.text(template),
+            ExprKind::Name(name) => self.name(&ast::Name { value: name.clone(), span }, symbols),
+            ExprKind::Array(elements) => self.array(elements, symbols),
+            ExprKind::Object { class, fields } => {
+                self.named_object(class.as_ref(), fields, symbols)
+            }
+            ExprKind::Field(base, field) => self.field(base, field),
+            ExprKind::Index(base, index) => self.index(base, index),
+            ExprKind::Unary(operator, operand) => self.unary(*operator, operand),
+            ExprKind::Binary(operator, left, right) => self.binary(*operator, left, right, span),
+            ExprKind::If { condition, then, otherwise } => {
+                self.choice(condition, [then, otherwise], symbols)
+            }
+            ExprKind::Call(function, arguments) => self.call(function, arguments, symbols),
+            ExprKind::Aggregate { function, value, query } => {
+                self.aggregate(function, value, query)
+            }
+            // The parser makes a query only where `call` takes it first.
+            ExprKind::Query(_) => Typed::unknown(),
+        }
+    }
+
+    /// A `where` clause or an assertion.
+    pub(super) fn guard(&mut self, syntax: &'a ast::Expr) -> Expr {
+        self.scoped(|this| {
+            this.reading = Reading::Guard;
+            this.condition(syntax)
+        })
+    }
+
+    pub(super) fn condition(&mut self, syntax: &'a ast::Expr) -> Expr {
+        let Typed { expr, ty, .. } = self.present(syntax);
+        match ty {
+            Type::Bool => expr,
+            Type::Dynamic => expr.conform(Type::Bool),
+            _ => {
+                let message =
+                    format!("a condition must be a `bool`, but this is {}", self.cx.show(&ty));
+                self.cx.error(Code::NotBool, syntax.span, message).help(match ty {
+                    Type::Array(_) | Type::Map(_) | Type::String => {
+                        "test it, as in `not empty(..)`"
+                    }
+                    _ => "compare it with something, as in `.. == value`",
+                });
+                UNKNOWN
+            }
+        }
+    }
+
+    /// The expression, which must not be absent.
+    pub(super) fn present(&mut self, syntax: &'a ast::Expr) -> Typed {
+        let typed = self.infer(syntax);
+        self.require_present(typed, syntax.span)
+    }
+
+    pub(super) fn require_present(&mut self, typed: Typed, span: Span) -> Typed {
+        let typed = self.narrowed(typed);
+        if !matches!(typed.ty, Type::Optional(_)) {
+            return typed;
+        }
+        let written = self.cx.files.text(span);
+        let subject = if written.len() < 60 && !written.contains('\n') { written } else { ".." };
+        let message =
+            format!("{} may be absent: it is {}", self.cx.quote(span), self.cx.show(&typed.ty));
+        self.cx.error(Code::Unproved, span, message).help(format!(
+            "prove it first with `exists {subject}` in a guard or an `if`, or with a `Some` arm"
+        ));
+        Typed::unknown()
+    }
+
+    /// No longer optional, if its presence has been proved.
+    pub(super) fn narrowed(&self, mut typed: Typed) -> Typed {
+        if matches!(typed.ty, Type::Optional(_)) && self.is_proved_present(&typed.expr) {
+            typed.ty = typed.ty.present().clone();
+        }
+        typed
+    }
+
+    /// Reports an operand that an operator or function does not take.
+    fn wrong_operand(&mut self, span: Span, ty: &Type, wanted: &str) -> Typed {
+        self.cx.error(Code::Operand, span, format!("{wanted}, but this is {}", self.cx.show(ty)));
+        Typed::unknown()
+    }
+
+    fn number(&mut self, syntax: &'a ast::Expr, user: &str) -> Typed {
+        let typed = self.present(syntax);
+        if is_number(&typed.ty) || typed.ty == Type::Dynamic {
+            return typed;
+        }
+        self.wrong_operand(syntax.span, &typed.ty, &format!("`{user}` takes a number"))
+    }
+
+    fn unary(&mut self, operator: UnaryOp, operand: &'a ast::Expr) -> Typed {
+        match operator {
+            UnaryOp::Not => Typed::new(Expr::Not(Box::new(self.condition(operand))), Type::Bool),
+            UnaryOp::Exists => operator::exists(self.infer(operand).expr),
+            UnaryOp::Negate => {
+                let typed = self.number(operand, "-");
+                let expr = match typed.expr {
+                    Expr::Constant(Value::Int(int)) => constant(int.wrapping_neg()),
+                    Expr::Constant(Value::Float(float)) => constant(-float),
+                    other => Expr::Negate(Box::new(other)),
+                };
+                Typed { expr, ..typed }
+            }
+        }
+    }
+
+    fn index(&mut self, base: &'a ast::Expr, index: &'a ast::Expr) -> Typed {
+        let (collection, key) = (self.present(base), self.present(index));
+        let (key_type, ty, quirk) = match &collection.ty {
+            Type::Array(element) => (Type::Int, (**element).clone().optional(), Quirk::None),
+            Type::Map(element) => (Type::String, (**element).clone(), Quirk::MaybeAbsent),
+            Type::Dynamic => (Type::Dynamic, Type::Dynamic, Quirk::None),
+            other => return self.wrong_operand(base.span, other, "`[..]` reads an array or a map"),
+        };
+        if !self.fits(&key, &key_type) {
+            let wanted = format!(
+                "{} is indexed by {}",
+                self.cx.show(&collection.ty),
+                self.cx.show(&key_type)
+            );
+            return self.wrong_operand(index.span, &key.ty, &wanted);
+        }
+        let key = self.converted(key, &key_type, index.span);
+        Typed { expr: Expr::Index(Box::new(collection.expr), Box::new(key)), ty, quirk }
+    }
+
+    fn array(&mut self, elements: &'a [ast::Expr], symbols: Option<&Type>) -> Typed {
+        let symbols =
+            symbols.map(|ty| if let Type::Array(item) = ty.present() { &**item } else { ty });
+        let typed =
+            elements.iter().map(|element| (self.alternative(element, symbols), element.span));
+        let typed = typed.collect();
+        match self.unify(typed, "the elements of an array") {
+            Some((elements, ty)) => Typed::new(array(elements), ty.array()),
+            None => Typed::unknown(),
+        }
+    }
+
+    fn choice(
+        &mut self,
+        condition: &'a ast::Expr,
+        branches: [&'a ast::Expr; 2],
+        symbols: Option<&Type>,
+    ) -> Typed {
+        let (test, typed) = self.branches(condition, branches, |this, branch| {
+            (this.alternative(branch, symbols), branch.span)
+        });
+        let may_be_whole = typed.iter().all(|(branch, _)| branch.is_int_or_quotient());
+        let Some((branches, ty)) = self.unify(typed.into(), "the branches of an `if`") else {
+            return Typed::unknown();
+        };
+        let Ok([then, otherwise]) = <[Expr; 2]>::try_from(branches) else {
+            return Typed::unknown();
+        };
+        let quirk = if may_be_whole && ty == Type::Float { Quirk::Quotient } else { Quirk::None };
+        Typed { expr: Expr::If(Box::new(test), Box::new(then), Box::new(otherwise)), ty, quirk }
+    }
+
+    /// The condition of an `if`, and each branch lowered with what the condition proves there.
+    fn branches<T>(
+        &mut self,
+        condition: &'a ast::Expr,
+        [then, otherwise]: [&'a ast::Expr; 2],
+        mut lower: impl FnMut(&mut Self, &'a ast::Expr) -> T,
+    ) -> (Expr, [T; 2]) {
+        let test = self.condition(condition);
+        let lowered = [(then, true), (otherwise, false)].map(|(branch, truth)| {
+            self.scoped(|this| {
+                this.assume(&test, truth);
+                lower(this, branch)
+            })
+        });
+        (test, lowered)
+    }
+
+    fn alternative(&mut self, syntax: &'a ast::Expr, symbols: Option<&Type>) -> Typed {
+        let typed = self.infer_among(syntax, symbols);
+        self.narrowed(typed)
+    }
+
+    /// Gives several values one type.
+    fn unify(&mut self, values: Vec<(Typed, Span)>, what: &str) -> Option<(Vec<Expr>, Type)> {
+        let mut common = values.first().map_or(Type::Dynamic, |(first, _)| first.ty.clone());
+        for (value, span) in &values {
+            let Some(wider) = self.cx.common_type(&common, &value.ty) else {
+                let [before, here] =
+                    [common, value.ty.clone()].map(|ty| self.cx.show(&widened(ty)));
+                let message =
+                    format!("{what} must have one type, but this is {here} after {before}");
+                self.cx.error(Code::Operand, *span, message);
+                return None;
+            };
+            common = wider;
+        }
+        let common = widened(common);
+        let convert = |(value, span)| self.converted(value, &common, span);
+        Some((values.into_iter().map(convert).collect(), common))
+    }
+}

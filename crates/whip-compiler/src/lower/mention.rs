@@ -1,0 +1,127 @@
+//! The names that a statement reads.
+
+use whip_syntax::ast::{
+    Command, Effect, EffectKind, Expr, ExprKind, Fields, Payload, Projection, Record, Statement,
+    StatementKind, Template,
+};
+
+/// Takes a name, and the field that is read from it, if one is.
+type Visit<'v, 'a> = &'v mut dyn FnMut(&'a str, Option<&'a str>);
+
+/// Visits the names in the statement itself, and not those in its blocks.
+pub(super) fn mentions<'a>(statement: &'a Statement, visit: Visit<'_, 'a>) {
+    let mut reader = Reader(visit);
+    match &*statement.kind {
+        StatementKind::Record(record) => reader.record(record),
+        StatementKind::Done { fact, record } => {
+            reader.name(fact);
+            record.iter().for_each(|record| reader.record(record));
+        }
+        StatementKind::Complete(terminal) | StatementKind::Fail(terminal) => {
+            match &terminal.payload {
+                Payload::Projection(projection) => reader.projection(projection),
+                Payload::Value(value) => reader.expr(value),
+            }
+        }
+        StatementKind::Redact { source, .. } => reader.name(source),
+        StatementKind::Milestone { fields, .. } => reader.fields(fields),
+        StatementKind::Effect { effect, .. } | StatementKind::Then { effect, .. } => {
+            reader.effect(effect)
+        }
+        StatementKind::Case(case) => {
+            reader.expr(&case.subject);
+            reader.exprs(case.arms.iter().flat_map(|arm| &arm.guard));
+        }
+        StatementKind::Region(region) => reader.expr(&region.condition),
+        StatementKind::Branch(branch) => reader.expr(&branch.condition),
+        StatementKind::Call { arguments, .. } => reader.exprs(arguments),
+        StatementKind::After(_) | StatementKind::Cancel(_) => {}
+    }
+}
+
+pub(super) fn mentions_in<'a>(expr: &'a Expr, visit: Visit<'_, 'a>) {
+    Reader(visit).expr(expr);
+}
+
+struct Reader<'v, 'a>(Visit<'v, 'a>);
+
+impl<'a> Reader<'_, 'a> {
+    fn name(&mut self, name: &'a str) {
+        self.0(name, None);
+    }
+
+    fn expr(&mut self, expr: &'a Expr) {
+        match &expr.kind {
+            ExprKind::Name(name) => self.name(name),
+            ExprKind::Field(base, field) if let ExprKind::Name(name) = &base.kind => {
+                self.0(name, Some(field))
+            }
+            other => other.for_each_operand(|operand| self.expr(operand)),
+        }
+    }
+
+    fn exprs(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) {
+        exprs.into_iter().for_each(|expr| self.expr(expr));
+    }
+
+    fn template(&mut self, template: &'a Template) {
+        self.exprs(template.holes());
+    }
+
+    fn fields(&mut self, fields: impl IntoIterator<Item = &'a Fields>) {
+        self.exprs(fields.into_iter().flat_map(Fields::values));
+    }
+
+    fn projection(&mut self, Projection { from, fields }: &'a Projection) {
+        from.iter().for_each(|source| self.name(source));
+        self.fields([fields]);
+    }
+
+    fn record(&mut self, record: &'a Record) {
+        match record {
+            Record::One { payload, .. } => self.projection(payload),
+            Record::Each(values) => self.expr(values),
+        }
+    }
+
+    fn effect(&mut self, effect: &'a Effect) {
+        use EffectKind::*;
+        match &effect.kind {
+            Tell { agent, prompt } => {
+                self.expr(agent);
+                self.template(prompt);
+            }
+            Ask { prompt } | Decide { prompt, .. } | Prompt { prompt, .. } => self.template(prompt),
+            Coerce { arguments, .. } => self.exprs(arguments),
+            Exec { command: Command::Raw(command), .. } => self.template(&command.value),
+            Exec { command: Command::Script { input, .. }, .. } => self.name(input),
+            Call { input, .. } => self.exprs(input),
+            Invoke { inputs: fields, .. } | FileIssue { fields, .. } => self.fields([fields]),
+            Append { fields, .. } | Send { fields, .. } => self.fields([fields]),
+            TimerFor(_) => {}
+            TimerUntil(only) | Acquire { key: only, .. } | Recall { query: only, .. } => {
+                self.expr(only)
+            }
+            Claim { issue: name, .. } | Release(name) | Renew { held: name, .. } => self.name(name),
+            Finish { issue, fields } => {
+                self.name(issue);
+                self.fields(fields);
+            }
+            Consume { key, amount, .. } => self.exprs([key, amount]),
+            EmitSignal { target, payload, .. } => {
+                self.expr(target);
+                self.projection(payload);
+            }
+            Read(file) | Import(_, file) => self.expr(&file.path),
+            Write(file, options) | Export(_, file, options) => {
+                self.expr(&file.path);
+                self.exprs(options.body.iter().chain(&options.filter).map(|expr| &**expr));
+            }
+            Learn { source, fields, .. } => {
+                self.expr(source);
+                self.fields(fields);
+            }
+            Curate { fields, .. } => self.fields(fields),
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! A program as readable text. It holds no positions, comments or layout, so it changes exactly
+//! when the program's meaning does.
+
+mod expr;
+mod rule;
+
+use std::fmt::{self, Display, Formatter, Result};
+
+pub(crate) use expr::Printer;
+pub(crate) use rule::outcome;
+use whip_ir::{Agent, Class, Feed, Origin, Program, Rule, Schedule, Schema, Text, Value, Workflow};
+
+use crate::types::Builtins;
+
+/// The text that `whip check` prints, and that `ir_hash` covers.
+pub fn snapshot(program: &Program) -> String {
+    fmt::from_fn(|f| write_program(program, f)).to_string()
+}
+
+fn write_program(program: &Program, f: &mut Formatter) -> Result {
+    let schema = &program.schema;
+    writeln!(f, "root {}", program.root_workflow().name)?;
+    for enumeration in &schema.enums {
+        writeln!(
+            f,
+            "enum {} {{ {} }}",
+            enumeration.name,
+            joined(enumeration.variants.keys(), ", ")
+        )?;
+    }
+    for class in schema.classes.iter().skip(Builtins::count()) {
+        write_class(schema, class, f)?;
+    }
+    program.workflows.values().try_for_each(|workflow| write_workflow(schema, workflow, f))
+}
+
+/// The items with `separator` between them.
+fn joined<I>(items: I, separator: &str) -> impl Display
+where
+    I: IntoIterator<Item: Display> + Clone,
+{
+    fmt::from_fn(move |f| {
+        let mut items = items.clone().into_iter().enumerate();
+        items.try_for_each(|(index, item)| {
+            write!(f, "{}{item}", if index == 0 { "" } else { separator })
+        })
+    })
+}
+
+/// ` key value`, if there is a value.
+fn clause(key: &str, value: Option<impl Display>) -> impl Display {
+    fmt::from_fn(move |f| value.iter().try_for_each(|value| write!(f, " {key} {value}")))
+}
+
+fn flag(word: &str, is_set: bool) -> String {
+    if is_set { format!(" {word}") } else { String::new() }
+}
+
+fn list(texts: &[Text]) -> Option<Value> {
+    (!texts.is_empty()).then(|| Value::array(texts))
+}
+
+fn write_class(schema: &Schema, class: &Class, f: &mut Formatter) -> Result {
+    let fields = class.fields.iter().map(|(name, field)| {
+        let condition =
+            field.required_when.as_ref().map(|(d, x)| format!("{d} is {}", Value::from(x)));
+        format!(
+            "{name} {}{}{}",
+            schema.show(&field.ty),
+            flag("@key", field.key),
+            clause("when", condition)
+        )
+    });
+    writeln!(f, "class {} {{ {} }}", class.name, joined(fields, ", "))
+}
+
+fn write_workflow(schema: &Schema, workflow: &Workflow, f: &mut Formatter) -> Result {
+    let description = clause("description", workflow.description.as_ref().map(Value::from));
+    let tags = flag("@service", workflow.service) + &flag("@tool", workflow.tool);
+    writeln!(f, "\nworkflow {}{tags}{description}", workflow.name)?;
+    let contracts = [
+        ("input", &workflow.inputs),
+        ("output", &workflow.outputs),
+        ("failure", &workflow.failures),
+    ];
+    for (kind, contracts) in contracts {
+        contracts
+            .iter()
+            .try_for_each(|(name, ty)| writeln!(f, "  {kind} {name} {}", schema.show(ty)))?;
+    }
+    workflow.agents.iter().try_for_each(|(name, agent)| write_agent(name, agent, f))?;
+    for (name, coercion) in &workflow.coercions {
+        let parameters =
+            coercion.parameters.iter().map(|(name, ty)| format!("{name} {}", schema.show(ty)));
+        let (output, provider) =
+            (schema.show(&coercion.output), clause("provider", coercion.provider.as_ref()));
+        writeln!(f, "  coerce {name}({}) -> {output}{provider}", joined(parameters, ", "))?;
+    }
+    write_resources(schema, workflow, f)?;
+    let outside_rules = Rule { slots: ["observation".into()].into(), ..Rule::default() };
+    let printer = Printer::new(schema, workflow, &outside_rules);
+    for (name, source) in &workflow.sources {
+        let dedup = clause("dedup", source.dedup.as_ref().map(|key| printer.expr(key)));
+        let (origin, payload) = (origin(&source.origin), printer.expr(&source.payload));
+        writeln!(f, "  source {name} {origin}{dedup} emit {} {payload}", source.signal)?;
+    }
+    for (name, table) in &workflow.tables {
+        writeln!(f, "  table {name} as {}", schema[table.class].name)?;
+        table.rows.iter().try_for_each(|(row, _)| writeln!(f, "    {}", printer.expr(row)))?;
+    }
+    for (name, rule) in &workflow.rules {
+        Printer::new(schema, workflow, rule).write_rule(name, f)?;
+    }
+    workflow.assertions.iter().try_for_each(|assertion| {
+        writeln!(
+            f,
+            "  assert {}{}",
+            printer.expr(&assertion.expr),
+            clause("tags", list(&assertion.tags))
+        )
+    })
+}
+
+fn write_agent(name: &str, agent: &Agent, f: &mut Formatter) -> Result {
+    write!(
+        f,
+        "  agent {name}{}{}",
+        clause("provider", agent.kind),
+        clause("using", agent.harness.as_ref())
+    )?;
+    write!(f, " profile {} capacity {}", Value::from(&agent.profile), agent.capacity)?;
+    let lists = [
+        ("skills", &agent.skills),
+        ("capabilities", &agent.capabilities),
+        ("requires", &agent.requires),
+        ("tools", &agent.tools),
+    ];
+    lists.iter().try_for_each(|(key, texts)| write!(f, "{}", clause(key, list(texts))))?;
+    let compaction = Some(agent.compaction).filter(|compaction| *compaction != Default::default());
+    let thread = Some(agent.thread).filter(|thread| *thread != Default::default());
+    let settings = clause("settings", agent.settings);
+    writeln!(f, "{}{}{settings}", clause("compaction", compaction), clause("thread", thread))
+}
+
+fn write_resources(schema: &Schema, workflow: &Workflow, f: &mut Formatter) -> Result {
+    workflow.signals.keys().try_for_each(|name| writeln!(f, "  signal {name}"))?;
+    workflow.trackers.iter().try_for_each(|name| writeln!(f, "  tracker {name}"))?;
+    for (name, lease) in &workflow.leases {
+        let (shared, ttl) = (flag("shared", lease.shared), lease.ttl.as_secs());
+        writeln!(f, "  lease {name}{shared} slots {} ttl {ttl}s", lease.slots)?;
+    }
+    for (name, counter) in &workflow.counters {
+        let (shared, zone) =
+            (flag("shared", counter.shared), clause("timezone", counter.timezone.iana_name()));
+        writeln!(f, "  counter {name}{shared} cap {} reset {}{zone}", counter.cap, counter.reset)?;
+    }
+    for (name, ledger) in &workflow.ledgers {
+        write!(
+            f,
+            "  ledger {name}{} entry {}",
+            flag("shared", ledger.shared),
+            schema[ledger.entry].name
+        )?;
+        writeln!(f, " partition by {} retain {}s", ledger.partition_by, ledger.retain.as_secs())?;
+    }
+    for (name, store) in &workflow.file_stores {
+        let read = clause("allow read", store.allow_read.as_ref().map(Value::array));
+        let write = clause("allow write", list(&store.allow_write));
+        writeln!(f, "  file store {name} root {}{read}{write}", Value::from(&store.root))?;
+    }
+    for (name, channel) in &workflow.channels {
+        let workspace = clause("workspace", channel.workspace.as_ref());
+        let destination = clause("destination", channel.destination.as_ref().map(Value::from));
+        writeln!(f, "  channel {name} provider {}{workspace}{destination}", channel.provider)?;
+    }
+    let mut pools = workflow.memory_pools.iter();
+    pools.try_for_each(|(name, pool)| {
+        writeln!(f, "  memory pool {name} context limit {}", pool.context_limit)
+    })
+}
+
+fn origin(origin: &Origin) -> String {
+    match origin {
+        Origin::Clock(schedule) => self::schedule(schedule),
+        Origin::Feed(Feed::Lines { path }) => format!("path {}", Value::from(path)),
+        Origin::Feed(Feed::Watch { glob }) => format!("watch {}", Value::from(glob)),
+        Origin::Feed(Feed::Http { url }) => format!("url {}", Value::from(url)),
+        Origin::Feed(Feed::Inbox { channel }) => format!("inbox {channel}"),
+    }
+}
+
+fn schedule(Schedule { recurrence, timezone, missed }: &Schedule) -> String {
+    use whip_ir::{Days, Missed, Recurrence};
+    let recurrence = match recurrence {
+        Recurrence::Every(period) => format!("every {}s", period.as_secs()),
+        Recurrence::Calendar(Days::All, time) => format!("every day at {time}"),
+        Recurrence::Calendar(Days::Weekdays, time) => format!("every weekday at {time}"),
+        Recurrence::Calendar(Days::Only(day), time) => {
+            format!("every {day:?} at {time}").to_lowercase()
+        }
+        Recurrence::Once(time) => format!("at {time}"),
+    };
+    let missed = match missed {
+        Missed::Skip => "skip".into(),
+        Missed::Coalesce => "coalesce".into(),
+        Missed::CatchUp { limit } => format!("catch_up limit {limit}"),
+    };
+    format!("{recurrence}{} missed {missed}", clause("timezone", timezone.iana_name()))
+}
