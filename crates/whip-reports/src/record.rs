@@ -13,7 +13,7 @@ pub fn program_id(workflow: &str) -> Text {
     text!("prg_{:.24}", Digest::of(workflow))
 }
 
-pub fn version_id(version: impl std::fmt::Display) -> Text {
+pub fn version_id(version: Digest) -> Text {
     text!("ver_{version:.24}")
 }
 
@@ -101,8 +101,9 @@ pub struct Run {
     pub artifact_count: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Severity {
     Error,
     Warning,

@@ -17,6 +17,12 @@ pub(crate) const LISTED: usize = 100;
 pub struct Rounds(Vec<Activity>);
 
 impl Rounds {
+    pub fn total(&self) -> Activity {
+        let mut total = Activity::default();
+        self.0.iter().for_each(|round| total += round.clone());
+        total
+    }
+
     pub fn push(&mut self, activity: Activity) {
         match self.0.get_mut(LISTED) {
             Some(rest) => *rest += activity,

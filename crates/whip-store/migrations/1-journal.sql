@@ -1,6 +1,6 @@
 -- A version of a program, as source.
 CREATE TABLE programs (
-  version TEXT PRIMARY KEY,
+  version BYTEA PRIMARY KEY,
   bundle BYTEA NOT NULL
 );
 
@@ -10,7 +10,7 @@ CREATE TABLE instances (
   -- Null for a root, which alone has a start key, an owner and a wake time.
   root TEXT,
   workflow TEXT NOT NULL,
-  version TEXT NOT NULL,
+  version BYTEA NOT NULL,
   epoch BIGINT NOT NULL,
   status TEXT NOT NULL,
   start_key BYTEA,

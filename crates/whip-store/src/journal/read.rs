@@ -8,7 +8,7 @@ pub struct InstanceRow {
     pub id: InstanceId,
     pub root: InstanceId,
     pub workflow: Text,
-    pub version: Text,
+    pub version: Digest,
     pub epoch: u64,
     pub status: Text,
     pub created_at: Timestamp,
@@ -35,7 +35,7 @@ pub struct Letter {
 impl Journal {
     pub fn bundle(&mut self, version: Digest) -> Result<Option<Vec<u8>>, StoreError> {
         let query = "SELECT bundle FROM programs WHERE version = $1";
-        Ok(self.select(query, &params![version.to_string()], |row| row.get(0))?.pop())
+        Ok(self.select(query, &params![version], |row| row.get(0))?.pop())
     }
 
     pub fn instance(&mut self, id: InstanceId) -> Result<Option<InstanceRow>, StoreError> {
@@ -43,7 +43,7 @@ impl Journal {
     }
 
     pub fn instance_with_key(&mut self, key: Digest) -> Result<Option<InstanceRow>, StoreError> {
-        Ok(self.instances_where("start_key = $1", &params![&key.0[..]])?.pop())
+        Ok(self.instances_where("start_key = $1", &params![key])?.pop())
     }
 
     /// Oldest first.
@@ -118,7 +118,7 @@ impl Journal {
     ) -> Result<Option<u64>, StoreError> {
         let query = "SELECT sequence FROM absorbed
                      WHERE instance = (SELECT ordinal FROM instances WHERE id = $1) AND digest = $2";
-        Ok(self.select(query, &params![instance, &key.0[..]], |row| row.get(0))?.pop())
+        Ok(self.select(query, &params![instance, key], |row| row.get(0))?.pop())
     }
 
     /// The open questions, oldest first.

@@ -78,7 +78,7 @@ pub struct Writes<'a>(std::collections::BTreeMap<Statement, Vec<Vec<Param<'a>>>>
 
 impl<'a> Writes<'a> {
     pub fn program(&mut self, version: Digest, bundle: Vec<u8>) {
-        self.push(Statement::Program, params![version.to_string(), bundle]);
+        self.push(Statement::Program, params![version, bundle]);
     }
 
     pub fn instance(&mut self, new: &NewInstance<'_>) {
@@ -86,9 +86,9 @@ impl<'a> Writes<'a> {
             new.id,
             new.root,
             new.workflow.to_owned(),
-            new.version.to_string(),
+            new.version,
             new.status,
-            new.start_key.map(|key| key.0.to_vec()),
+            new.start_key,
             new.created_at,
             new.owner.map(str::to_owned),
             new.input.to_string(),
@@ -122,7 +122,7 @@ impl<'a> Writes<'a> {
     }
 
     pub fn absorb(&mut self, instance: InstanceId, key: Digest, sequence: u64) {
-        self.push(Statement::Absorb, params![instance, key.0.to_vec(), sequence]);
+        self.push(Statement::Absorb, params![instance, key, sequence]);
     }
 
     pub fn ask(&mut self, instance: InstanceId, effect: EffectId, at: Timestamp, input: &Value) {

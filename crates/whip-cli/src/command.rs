@@ -1,0 +1,110 @@
+//! The commands. Each has a file, with its `Args` and a `run`.
+
+mod artifacts;
+mod budget;
+mod check;
+mod control;
+mod diagnostics;
+mod effects;
+mod evidence;
+mod facts;
+mod inbox;
+mod ingress;
+mod instances;
+mod log;
+mod message;
+mod retry;
+mod run;
+mod runs;
+mod signal;
+mod start;
+mod status;
+mod step;
+mod worker;
+
+use crate::context::Context;
+use crate::failure::Finished;
+
+/// Lists each command once, in the order of the help: its summary, its arguments and its function.
+macro_rules! commands {
+    ($($(#[$attribute:meta])* $variant:ident($args:ty) => $run:path,)*) => {
+        #[derive(clap::Subcommand)]
+        pub(crate) enum Command {
+            $($(#[$attribute])* $variant($args),)*
+        }
+
+        impl Command {
+            pub(crate) fn run(self, context: &mut Context) -> Finished {
+                match self {
+                    $(Self::$variant(args) => $run(args, context),)*
+                }
+            }
+        }
+    };
+}
+
+/// The argument of commands that take only an instance.
+#[derive(clap::Args)]
+pub(crate) struct InstanceArg {
+    /// An instance's id, a unique prefix of one, or `last`
+    #[arg(value_name = "ID")]
+    instance: String,
+}
+
+commands! {
+    /// Check programs, and print what they compile to
+    Check(check::Args) => check::check,
+    /// Check one program, and print what it compiles to
+    Compile(check::CompileArgs) => check::compile,
+
+    /// Start or continue an instance, and run it until it ends or waits
+    #[command(alias = "dev")]
+    Run(run::Args) => run::run,
+    /// Create an instance without running it
+    Start(start::Args) => start::run,
+    /// Fire an instance's ready rules, and perform no effect
+    Step(step::Args) => step::run,
+    /// Perform an instance's ready effects, and fire none of its rules
+    Worker(worker::Args) => worker::run,
+
+    /// Send a signal to an instance
+    Signal(signal::Args) => signal::run,
+    /// Send a message to one of an instance's channels
+    Message(message::Args) => message::run,
+    /// Admit signals from standard input
+    Ingress(ingress::Args) => ingress::run,
+    /// List, show and answer the questions that wait for a person
+    Inbox(inbox::Args) => inbox::run,
+
+    /// Queue a failed effect again, or every uncertain one
+    Retry(retry::Args) => retry::run,
+    /// Stop an instance from firing rules and starting effects
+    Pause(InstanceArg) => control::pause,
+    /// Let a paused instance go on
+    Resume(InstanceArg) => control::resume,
+    /// End an instance, and cancel its effects and children
+    Cancel(InstanceArg) => control::cancel,
+    /// Deal with the runs that a dead worker left
+    Recover(InstanceArg) => control::recover,
+    /// Show or change what an instance may spend
+    Budget(budget::Args) => budget::run,
+
+    /// List the instances in the store
+    Instances(instances::Args) => instances::run,
+    /// Show how an instance stands
+    Status(InstanceArg) => status::run,
+    /// List an instance's live facts
+    Facts(InstanceArg) => facts::run,
+    /// List an instance's effects
+    Effects(InstanceArg) => effects::run,
+    /// List the attempts at an instance's effects
+    Runs(InstanceArg) => runs::run,
+    /// List an instance's events
+    Log(InstanceArg) => log::run,
+    /// List what went wrong in an instance
+    Diagnostics(diagnostics::Args) => diagnostics::run,
+    /// List what an instance's commits and runs left on record
+    Evidence(evidence::Args) => evidence::run,
+    /// List a run's artifacts
+    Artifacts(artifacts::Args) => artifacts::run,
+}

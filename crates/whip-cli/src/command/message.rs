@@ -1,0 +1,49 @@
+use serde_json::json;
+use whip_engine::{Command, Detail};
+use whip_ir::{Text, object};
+
+use super::InstanceArg;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Finished, Kind};
+use crate::flags::ProgramFlag;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("content").required(true).multiple(true))]
+pub(crate) struct Args {
+    #[command(flatten)]
+    target: InstanceArg,
+    /// A channel that the workflow declares
+    #[arg(long)]
+    channel: Text,
+    #[arg(long, group = "content", allow_hyphen_values = true)]
+    text: Option<Text>,
+    #[arg(long, group = "content", allow_hyphen_values = true)]
+    markdown: Option<Text>,
+    /// The sender
+    #[arg(long, visible_alias = "from", value_name = "NAME")]
+    by: Option<Text>,
+    #[arg(long, value_name = "ID")]
+    thread: Option<Text>,
+    #[command(flatten)]
+    program: ProgramFlag,
+}
+
+pub(super) fn run(args: Args, context: &mut Context) -> Finished {
+    let Args { target, channel, text, markdown, by, thread, program } = args;
+    let (id, mut archive) = context.find(&target.instance)?;
+    program.check(context, &mut archive, id)?;
+    let workflow = archive.row(id)?.workflow;
+    if archive.active_program(id)?.workflows.get(&workflow).is_none_or(|it| !it.channels.contains_key(&channel)) {
+        return Err(Failure::new(Kind::Usage, format_args!("workflow `{workflow}` declares no channel `{channel}`")));
+    }
+    let fields = object! { "markdown": markdown, "sender": by, "text": text, "thread_id": thread };
+    let receipt = context.command(id, Command::Message { channel: channel.clone(), fields })?;
+    let Detail::Admitted(message) = &receipt.detail else { return Ok(Exit::Failed) };
+    context.out.value(&json!({
+        "instance_id": Text::from(id), "channel": channel, "event_id": id.event(receipt.sequence),
+        "fact_event_id": id.event(receipt.sequence + 1), "fact": format!("message.{channel}"), "message": message,
+    }));
+    context.out.line(format_args!("admitted {} on {channel}", message.get("message_id").to_text()));
+    context.hint_continue(&receipt);
+    Ok(Exit::Done)
+}

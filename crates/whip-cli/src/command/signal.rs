@@ -1,0 +1,52 @@
+use serde_json::{Value as Json, json};
+use whip_engine::{Command, Detail, Receipt};
+use whip_ir::Text;
+
+use super::InstanceArg;
+use crate::context::Context;
+use crate::failure::{Exit, Finished};
+use crate::flags::ProgramFlag;
+use crate::input::json_argument;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    target: InstanceArg,
+    /// The signal, as the workflow declares it
+    #[arg(long)]
+    name: Text,
+    /// Its fields, as an object or @FILE
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    data: String,
+    /// A signal is admitted once for each id; with none, once for each payload
+    #[arg(long, value_name = "ID")]
+    delivery_id: Option<Text>,
+    #[command(flatten)]
+    program: ProgramFlag,
+}
+
+pub(super) fn run(args: Args, context: &mut Context) -> Finished {
+    let payload = json_argument("--data", &args.data)?;
+    let id = args.program.find(context, &args.target.instance)?;
+    let (name, has_id) = (args.name, args.delivery_id.is_some());
+    let receipt = context.command(id, Command::Signal { name: name.clone(), payload, delivery: args.delivery_id })?;
+    context.out.value(&report(&name, &receipt));
+    match receipt.detail {
+        Detail::Duplicate(_) if has_id => context.out.line(format_args!("duplicate {name}: that delivery was admitted before")),
+        Detail::Duplicate(_) => context.out.line(format_args!(
+            "duplicate {name}: that payload was admitted before; give a new --delivery-id to send it again"
+        )),
+        _ => context.out.line(format_args!("admitted {name}")),
+    }
+    context.hint_continue(&receipt);
+    Ok(Exit::Done)
+}
+
+pub(super) fn report(name: &str, Receipt { instance, sequence, detail, .. }: &Receipt) -> Json {
+    let payload = if let Detail::Admitted(payload) | Detail::Duplicate(payload) = detail { Some(payload) } else { None };
+    json!({
+        "instance_id": Text::from(*instance), "signal": name, "payload": payload,
+        "event_id": instance.event(*sequence), "fact_event_id": instance.event(sequence + 1),
+        "duplicate": matches!(detail, Detail::Duplicate(_)),
+    })
+}

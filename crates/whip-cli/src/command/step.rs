@@ -1,0 +1,30 @@
+use whip_engine::Drive;
+use whip_runtime::Until;
+
+use super::InstanceArg;
+use crate::context::Context;
+use crate::failure::{Exit, Finished};
+use crate::flags::ProgramFlag;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    target: InstanceArg,
+    #[command(flatten)]
+    program: ProgramFlag,
+}
+
+pub(super) fn run(Args { target, program }: Args, context: &mut Context) -> Finished {
+    let id = program.find(context, &target.instance)?;
+    let mut worker = context.clerk()?;
+    worker.attend(id, Drive::Step(id))?;
+    worker.run(Until::Idle, |_| true)?;
+    let done = worker.rounds().total();
+    worker.close()?;
+    context.out.value(&whip_reports::step_report(id, &done));
+    context.out.line(format_args!(
+        "committed {} rules: {} facts created, {} consumed, {} effects created",
+        done.committed_rules, done.facts_created, done.facts_consumed, done.effects_created
+    ));
+    Ok(Exit::Done)
+}

@@ -1,0 +1,91 @@
+//! What every command has to work with.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use whip_compiler::{CompileError, Compiled, Options, Report};
+use whip_engine::{Archive, Command, Receipt};
+use whip_ir::{InstanceId, Program};
+use whip_providers::process::Environment;
+use whip_reports::History;
+use whip_runtime::{Inspector, Stores, Worker};
+
+use crate::failure::{Failure, Kind};
+use crate::flags::WorkerFlags;
+use crate::output::Output;
+
+pub(crate) struct Context {
+    pub out: Output,
+    pub stores: Stores,
+    pub environment: Environment,
+    /// `--input`.
+    pub input: Option<String>,
+}
+
+impl Context {
+    /// The instance that a name stands for, and the store that it is in.
+    pub(crate) fn find(&self, name: &str) -> Result<(InstanceId, Archive), Failure> {
+        let mut archive = self.stores.archive();
+        Ok((archive.resolve(name)?, archive))
+    }
+
+    pub(crate) fn history(&self, name: &str) -> Result<History, Failure> {
+        let (id, mut archive) = self.find(name)?;
+        Ok(Inspector(&mut archive).history(id)?)
+    }
+
+    /// A worker that only carries out commands.
+    pub(crate) fn clerk(&self) -> Result<Worker, Failure> {
+        Ok(Worker::new(WorkerFlags::clerk(self)?)?)
+    }
+
+    /// Carries out one command, here or through the worker that owns the instance.
+    pub(crate) fn command(&self, id: InstanceId, command: Command) -> Result<Receipt, Failure> {
+        let mut worker = self.clerk()?;
+        let receipt = worker.command(id, command);
+        worker.close()?;
+        Ok(receipt?)
+    }
+
+    /// Says how to continue an instance that has new input and no live worker.
+    pub(crate) fn hint_continue(&mut self, receipt: &Receipt) {
+        if !receipt.driven {
+            let command = self.whip(format_args!("run --instance {}", receipt.instance));
+            self.out.hint(format_args!("continue with: {command}"));
+        }
+    }
+
+    /// A command line for this store, to show to a person.
+    pub(crate) fn whip(&self, arguments: impl std::fmt::Display) -> String {
+        if self.stores.runs == Stores::new(None, &self.environment).runs {
+            return format!("whip {arguments}");
+        }
+        let store = self.stores.runs.to_string_lossy();
+        format!("whip --store {} {arguments}", shlex::try_quote(&store).unwrap_or(store.clone()))
+    }
+
+    /// Compiles a file, and shows its warnings or errors on standard error.
+    pub(crate) fn try_compile(&self, path: &Path, options: &Options) -> Result<Compiled, CompileError> {
+        let compiled = whip_runtime::compile_file(path, options);
+        if let Ok(Compiled { warnings: report, .. }) | Err(CompileError::Refused(report)) = &compiled {
+            self.show(report);
+        }
+        compiled
+    }
+
+    pub(crate) fn compile(&self, path: &Path, options: &Options) -> Result<Arc<Program>, Failure> {
+        match self.try_compile(path, options) {
+            Ok(compiled) => Ok(Arc::new(compiled.program)),
+            Err(error @ CompileError::Refused(_)) => Err(Failure::new(Kind::Diagnostics, error).already_shown()),
+            Err(error) => Err(Failure::new(Kind::Io, error)),
+        }
+    }
+
+    fn show(&self, report: &Report) {
+        if !report.is_empty() {
+            let colour = io::stderr().is_terminal() && self.environment.get("NO_COLOR").is_none();
+            let _ = writeln!(io::stderr(), "{}", report.render(colour).trim_end());
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! Flags that several commands share.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use whip_compiler::Options;
+use whip_engine::Archive;
+use whip_ir::{AgentKind, InstanceId, Program};
+use whip_kernel::{Budget, Version};
+use whip_models::Model;
+use whip_models::fixture::{self, Fixture, Forced};
+use whip_providers::exec::{ExecProfile, Manifest};
+use whip_providers::process::Environment;
+use whip_providers::{ModelOptions, ModelSettings, WorldSettings};
+use whip_runtime::Config;
+
+use crate::context::Context;
+use crate::failure::{Failure, Kind, OrFail};
+use crate::output::warn;
+
+const DEFAULT_CONCURRENCY: usize = 10_000;
+
+#[derive(Args, Default)]
+pub(crate) struct RootFlag {
+    /// The workflow to use, if the source has several
+    #[arg(long, value_name = "WORKFLOW")]
+    pub root: Option<String>,
+}
+
+#[derive(Args, Default)]
+pub(crate) struct ScriptFlags {
+    /// `dev` runs allowed commands; `hosted` runs only the scripts of a manifest
+    #[arg(long, env = "WHIPPLESCRIPT_EXEC_PROFILE", value_name = "dev|hosted")]
+    exec_profile: Option<ExecProfile>,
+    /// The scripts that `exec NAME with` may run
+    #[arg(long, env = "WHIPPLESCRIPT_SCRIPT_MANIFEST", value_name = "PATH")]
+    script_manifest: Option<PathBuf>,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Models")]
+pub(crate) struct ModelFlags {
+    /// The model, such as anthropic/NAME or openai-generic/NAME [default: $WHIPPLESCRIPT_MODEL]
+    #[arg(long, value_name = "BACKEND/NAME")]
+    model: Option<Model>,
+    /// The model server's address [default: $WHIPPLESCRIPT_BASE_URL]
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// `fixture` answers every model call with made-up values; any other kind serves the agents
+    /// that name none
+    #[arg(long, value_name = "KIND", value_parser = provider_kind)]
+    provider: Option<AgentKind>,
+    /// A file of provider bindings and prices (repeatable)
+    #[arg(long, value_name = "PATH")]
+    provider_config: Vec<PathBuf>,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Fixture")]
+pub(crate) struct FixtureFlags {
+    /// Fail every call that the fixture answers
+    #[arg(long, group = "forced")]
+    fail: bool,
+    /// Time every such call out
+    #[arg(long, group = "forced")]
+    timeout: bool,
+    /// Cancel every such call
+    #[arg(long, group = "forced")]
+    cancel: bool,
+    /// Choose this variant in every enum that has it
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+}
+
+/// For commands that perform effects.
+#[derive(Args, Default)]
+pub(crate) struct WorkerFlags {
+    /// Send a model call that was lost in a crash again, where it would fail as uncertain
+    #[arg(long)]
+    repeat_model_calls: bool,
+    #[command(flatten)]
+    pub scripts: ScriptFlags,
+    #[command(flatten)]
+    pub models: ModelFlags,
+    #[command(flatten)]
+    fixture: FixtureFlags,
+}
+
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "Budget, for the instance and its children together")]
+pub(crate) struct BudgetFlags {
+    /// The most model calls
+    #[arg(long, value_name = "N")]
+    max_calls: Option<u64>,
+    /// The most tokens, in and out
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+    /// The most to spend, by the `prices` of a provider configuration
+    #[arg(long, value_name = "USD", value_parser = millionths)]
+    max_spend: Option<u64>,
+}
+
+#[derive(Args)]
+pub(crate) struct ProgramFlag {
+    /// Refuse unless the instance runs this program
+    #[arg(long, value_name = "FILE")]
+    program: Option<PathBuf>,
+    #[command(flatten)]
+    root: RootFlag,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum BadFlag {
+    #[error("the kinds are {}", <AgentKind as strum::VariantNames>::VARIANTS.join(", "))]
+    Provider,
+    #[error("give a number of dollars, such as 2.50")]
+    Dollars,
+}
+
+fn provider_kind(name: &str) -> Result<AgentKind, BadFlag> {
+    name.parse().map_err(|_| BadFlag::Provider)
+}
+
+fn millionths(dollars: &str) -> Result<u64, BadFlag> {
+    let dollars = dollars.parse::<f64>().ok().filter(|dollars| dollars.is_finite() && *dollars >= 0.0);
+    dollars.map(|dollars| (dollars * 1e6).round() as u64).ok_or(BadFlag::Dollars)
+}
+
+impl RootFlag {
+    pub(crate) fn options(&self) -> Options {
+        Options { root: self.root.clone(), ..Options::default() }
+    }
+}
+
+impl ScriptFlags {
+    pub(crate) fn options(&self, root: &RootFlag) -> Options {
+        Options { hosted: self.exec_profile == Some(ExecProfile::Hosted), ..root.options() }
+    }
+
+    pub(crate) fn manifest(&self) -> Result<Manifest, Failure> {
+        self.script_manifest.as_deref().map_or(Ok(Manifest::default()), Manifest::load).or_fail(Kind::Setup)
+    }
+}
+
+impl ModelFlags {
+    pub(crate) fn is_fixture(&self) -> bool {
+        self.provider == Some(AgentKind::Fixture)
+    }
+
+    /// The `provider` of a worker's report.
+    pub(crate) fn provider(&self) -> String {
+        self.provider.unwrap_or(AgentKind::Owned).to_string()
+    }
+
+    pub(crate) fn settings(&self, context: &Context, fixture: Fixture) -> Result<ModelSettings, Failure> {
+        if self.is_fixture() && self.model.is_some() {
+            warn("warning: --provider fixture answers every call; leave it out to use --model");
+        }
+        let tools = context.environment.text("WHIPPLESCRIPT_HARNESS_TOOLS").unwrap_or_default();
+        let tools = tools.split(',').map(str::trim).filter(|path| !path.is_empty());
+        let options = ModelOptions {
+            provider: self.provider,
+            provider_configs: self.provider_config.clone(),
+            model: self.model.clone(),
+            base_url: self.base_url.clone(),
+            fixture,
+            store: context.stores.file().map(PathBuf::from),
+            tools: tools.map(|path| context.compile(path.as_ref(), &Options::default())).collect::<Result<_, _>>()?,
+        };
+        ModelSettings::new(options, &context.environment).or_fail(Kind::Setup)
+    }
+}
+
+impl WorkerFlags {
+    /// `program` is what the worker will run, if that is known.
+    pub(crate) fn config(&self, context: &Context, program: Option<&Program>) -> Result<Config, Failure> {
+        let FixtureFlags { fail, timeout, cancel, variant } = &self.fixture;
+        if let Some((program, name)) = program.zip(variant.as_ref()).filter(|(p, v)| !fixture::offers_variant(p, v)) {
+            let workflow = &program.root_workflow().name;
+            return Err(Failure::new(Kind::Usage, format_args!("no enum of `{workflow}` has a variant `{name}`")));
+        }
+        let forced = [(fail, Forced::Fail), (timeout, Forced::Timeout), (cancel, Forced::Cancel)];
+        let result = forced.into_iter().find(|(given, _)| **given).map_or(Forced::Complete, |(_, result)| result);
+        let models = self.models.settings(context, Fixture { result, variant: variant.as_deref().map(Into::into) })?;
+        let environment = context.environment.clone().hiding(models.key_variables());
+        let world = WorldSettings {
+            exec_profile: self.scripts.exec_profile.unwrap_or_default(),
+            scripts: self.scripts.manifest()?,
+            stdout_is_reserved: context.out.json,
+            ..WorldSettings::from_environment(environment, &context.stores.runs)
+        };
+        let concurrency = context.environment.text("WHIPPLESCRIPT_WORKER_CONCURRENCY").map(str::parse::<NonZero<usize>>);
+        let concurrency = concurrency.transpose().map_err(|_| {
+            Failure::new(Kind::Setup, "WHIPPLESCRIPT_WORKER_CONCURRENCY must be a whole number above 0")
+        })?;
+        Ok(Config {
+            stores: context.stores.clone(),
+            models,
+            world,
+            concurrency: concurrency.map_or(DEFAULT_CONCURRENCY, NonZero::get),
+            repeat_model_calls: self.repeat_model_calls,
+        })
+    }
+
+    /// For a worker that performs nothing, and so must not trip over the settings for effects.
+    pub(crate) fn clerk(context: &Context) -> Result<Config, Failure> {
+        let models = ModelSettings::new(ModelOptions::default(), &Environment::default()).or_fail(Kind::Setup)?;
+        let (stores, world) = (context.stores.clone(), WorldSettings::default());
+        Ok(Config { stores, models, world, concurrency: 1, repeat_model_calls: false })
+    }
+}
+
+impl From<BudgetFlags> for Budget {
+    fn from(flags: BudgetFlags) -> Self {
+        Self { calls: flags.max_calls, tokens: flags.max_tokens, spend: flags.max_spend }
+    }
+}
+
+impl ProgramFlag {
+    /// Finds an instance, and checks that it runs the given program.
+    pub(crate) fn find(&self, context: &Context, name: &str) -> Result<InstanceId, Failure> {
+        let (id, mut archive) = context.find(name)?;
+        self.check(context, &mut archive, id).map(|()| id)
+    }
+
+    pub(crate) fn check(&self, context: &Context, archive: &mut Archive, id: InstanceId) -> Result<(), Failure> {
+        let Some(path) = &self.program else { return Ok(()) };
+        let active: Arc<Program> = archive.active_program(id)?;
+        let root = self.root.root.clone().unwrap_or_else(|| active.bundle.root_workflow.to_string());
+        let given = context.compile(path, &Options { root: Some(root), ..Options::default() })?;
+        if Version::id_of(&given) == Version::id_of(&active) {
+            return Ok(());
+        }
+        let message = format_args!("{id} does not run `{}` as it is now; leave --program out to use the stored program", path.display());
+        Err(Failure::new(Kind::Refused, message))
+    }
+}

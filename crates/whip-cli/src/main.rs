@@ -1,0 +1,59 @@
+//! The `whip` binary: parse arguments, call, print.
+
+mod command;
+mod context;
+mod failure;
+mod flags;
+mod input;
+mod output;
+mod progress;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use context::Context;
+use failure::{Exit, Failure, Kind};
+use output::Output;
+use whip_providers::process::Environment;
+use whip_runtime::Stores;
+
+/// Check and run WhippleScript workflows.
+#[derive(Parser)]
+#[command(name = "whip", version, max_term_width = 100)]
+struct Cli {
+    /// The run store [default: $WHIPPLESCRIPT_STORE, then .whipplescript/store.sqlite]
+    #[arg(long, global = true, value_name = "PATH", help_heading = "Global options")]
+    store: Option<PathBuf>,
+    /// Print exactly one JSON value
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    /// The input for `start` and `run`: an object keyed by input name, or @FILE
+    #[arg(long, global = true, value_name = "JSON", help_heading = "Global options")]
+    input: Option<String>,
+    #[command(subcommand)]
+    command: command::Command,
+}
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return usage(&error).into(),
+    };
+    let environment = Environment::new(std::env::vars_os());
+    let stores = Stores::new(cli.store, &environment);
+    let mut context = Context { out: Output::new(cli.json), stores, environment, input: cli.input };
+    let result = cli.command.run(&mut context);
+    context.out.finish(result).into()
+}
+
+/// Help and `--version` arrive here too.
+fn usage(error: &clap::Error) -> Exit {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return Exit::Done;
+    }
+    let mut out = Output::new(std::env::args_os().any(|argument| argument == "--json"));
+    let message = error.render().to_string();
+    out.finish(Err(Failure::new(Kind::Usage, message.trim_start_matches("error: ").trim_end()).already_shown()))
+}

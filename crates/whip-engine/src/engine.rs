@@ -1,0 +1,278 @@
+//! The loop: take all queued input, apply it, commit once, then act.
+
+mod attend;
+mod commands;
+mod commit;
+mod family;
+mod feeds;
+mod ownership;
+mod resident;
+mod runs;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::mem;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use commit::Draft;
+use foldhash::{HashMap, HashSet};
+use resident::{Queue, Resident, Tree};
+use runs::Flights;
+use whip_ir::{Admission, Digest, IndexMap, InstanceId, Job, RunId, Text, Timestamp};
+use whip_kernel::{Activity, State};
+use whip_store::StoreError;
+use whip_workspace::Workspace;
+
+use crate::{Action, Archive, Command, Drive, EngineError, Input, Ticket};
+
+/// What the engine asks of its surroundings while it decides.
+pub trait Host: Send {
+    /// Whether a model's or the world's job can start. It must be quick, and perform nothing.
+    fn admit(&self, job: &Job) -> Admission;
+
+    fn fresh_id(&mut self) -> InstanceId;
+
+    /// Whether the worker with this name still holds what it owns.
+    fn is_alive(&mut self, worker: &str) -> bool;
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// A name that no other worker has ever had.
+    pub worker: Text,
+    pub limits: Limits,
+    /// Sends a model call that was lost in a crash again, where it would fail as uncertain.
+    pub repeat_model_calls: bool,
+}
+
+/// How many runs may be in flight.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub runs: usize,
+    pub descriptors: usize,
+    pub processes: usize,
+}
+
+/// Who is waiting for the answer to a command.
+#[derive(Clone, Debug)]
+enum Origin {
+    Host(Ticket),
+    /// An `emit signal`.
+    Effect(RunId, whip_ir::Value),
+    Letter { id: Text, sender: Text },
+}
+
+/// An input, or a command that the engine gave itself.
+#[derive(Clone, Debug)]
+enum Work {
+    Input(Input),
+    Command(Origin, InstanceId, Command),
+}
+
+pub struct Engine {
+    archive: Archive,
+    workspace: Arc<Mutex<Workspace>>,
+    host: Box<dyn Host>,
+    settings: Settings,
+    now: Timestamp,
+    rounds: u64,
+    /// No more rules fire, and no more runs start.
+    draining: bool,
+
+    residents: HashMap<InstanceId, Resident>,
+    trees: HashMap<InstanceId, Tree>,
+    /// The instances that may have something to do.
+    busy: Queue,
+    alarms: BTreeSet<(Timestamp, InstanceId)>,
+    /// The instances that read sources or trackers.
+    followers: BTreeSet<InstanceId>,
+    flights: Flights,
+
+    inbox: VecDeque<Work>,
+    /// Trees that a failed commit dropped, to be taken up again.
+    dropped: Vec<(InstanceId, Option<Drive>)>,
+    /// Trees that were let go but are still in memory, oldest first.
+    parked: VecDeque<InstanceId>,
+    /// Our requests that wait in the mailbox, by id.
+    posted: IndexMap<Text, (Origin, InstanceId)>,
+    mail_is_due: bool,
+    stored_programs: HashSet<Digest>,
+
+    draft: Draft,
+    /// Committed, and waiting for the workspace.
+    workspace_jobs: Vec<Job>,
+    /// Ended instances whose claims and leases are still to be freed. None until looked up.
+    owed: Option<Vec<InstanceId>>,
+    actions: Vec<Action>,
+    activity: Activity,
+    /// How many rounds have changed an instance.
+    productive_rounds: u64,
+}
+
+/// How often a round is tried again after losing a race with another worker.
+const CONFLICT_RETRIES: usize = 3;
+
+impl Engine {
+    pub fn new(
+        archive: Archive,
+        workspace: Arc<Mutex<Workspace>>,
+        host: Box<dyn Host>,
+        settings: Settings,
+    ) -> Self {
+        Self {
+            archive,
+            workspace,
+            host,
+            now: Timestamp::UNIX_EPOCH,
+            rounds: 0,
+            draining: false,
+            residents: HashMap::default(),
+            trees: HashMap::default(),
+            busy: Queue::default(),
+            alarms: BTreeSet::new(),
+            followers: BTreeSet::new(),
+            flights: Flights::new(settings.limits),
+            settings,
+            inbox: VecDeque::new(),
+            dropped: Vec::new(), parked: VecDeque::new(),
+            posted: IndexMap::new(),
+            mail_is_due: false,
+            stored_programs: HashSet::default(),
+            draft: Draft::default(),
+            workspace_jobs: Vec::new(),
+            owed: None,
+            actions: Vec::new(),
+            activity: Activity::default(),
+            productive_rounds: 0,
+        }
+    }
+
+    pub fn submit(&mut self, input: Input) {
+        self.inbox.push_back(Work::Input(input));
+    }
+
+    /// Applies all that was submitted, does what follows from it, and commits.
+    ///
+    /// After an error nothing is lost: the next round loads the instances again, and applies
+    /// the same input.
+    pub fn round(&mut self, now: Timestamp) -> Result<(), EngineError> {
+        self.now = now;
+        self.rounds += 1;
+        self.pay_debts()?;
+        for retries in (0..=CONFLICT_RETRIES).rev() {
+            let work = mem::take(&mut self.inbox);
+            let Err(error) = self.decide(&work).and_then(|()| self.commit()) else { break };
+            self.abandon_draft();
+            self.inbox = work;
+            if retries == 0 || !matches!(error, EngineError::Store(StoreError::Conflict)) {
+                return Err(error);
+            }
+        }
+        self.pay_debts()?;
+        self.perform_workspace_jobs()
+    }
+
+    /// What the host must do, now that it is durable.
+    pub fn take_actions(&mut self) -> Vec<Action> {
+        mem::take(&mut self.actions)
+    }
+
+    /// What the driven instances did in the rounds since this was last called.
+    pub fn take_activity(&mut self) -> Activity {
+        mem::take(&mut self.activity)
+    }
+
+    pub fn productive_rounds(&self) -> u64 {
+        self.productive_rounds
+    }
+
+    /// Whether another round has something to do without any new input.
+    pub fn is_busy(&self) -> bool {
+        !(self.inbox.is_empty() && self.busy.is_empty() && self.dropped.is_empty())
+            || !self.workspace_jobs.is_empty()
+            || !self.draft.is_empty()
+    }
+
+    /// Whether some answer is still to come: from a run, a feed or another worker.
+    pub fn is_expecting(&self) -> bool {
+        self.flights.len() > 0 || self.awaits_mail() || self.is_polling()
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.draining
+    }
+
+    pub fn runs_in_flight(&self) -> usize {
+        self.flights.len()
+    }
+
+    pub fn awaits_mail(&self) -> bool {
+        !self.posted.is_empty()
+    }
+
+    /// Whether [`Input::Poll`] could find anything.
+    pub fn has_followers(&self) -> bool {
+        !self.followers.is_empty()
+    }
+
+    /// When the next timer, deadline or tick is due.
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        self.alarms.first().map(|(at, _)| *at)
+    }
+
+    /// Fires no more rules and starts no more runs. Those in flight finish, except that a turn
+/// stops before its next model call or while it waits for a tool's child.
+    pub fn drain(&mut self) {
+        self.draining = true;
+        self.submit(Input::Mail);
+    }
+
+    /// The state of an instance that is in memory.
+    pub fn state(&self, id: InstanceId) -> Option<&State> {
+        let resident = self.residents.get(&id)?;
+        self.trees.get(&resident.root)?.owned.then(|| resident.instance.state())
+    }
+
+    pub fn archive(&mut self) -> &mut Archive {
+        &mut self.archive
+    }
+
+    fn decide(&mut self, work: &VecDeque<Work>) -> Result<(), EngineError> {
+        self.take_up_dropped()?;
+        // Results that are ready together are applied in creation order, before anything else.
+        let result_of = |work: &Work| match work {
+            Work::Input(Input::Finished(run, _) | Input::Interrupted(run)) => Some(*run),
+            _ => None,
+        };
+        let mut work: Vec<_> = work.iter().collect();
+        work.sort_by_key(|work| result_of(work).ok_or(()));
+        work.into_iter().try_for_each(|work| self.apply(work.clone()))?;
+        self.read_mail()?;
+        if self.draining { self.requeue_standing_by(); }
+        self.attend_all()
+    }
+
+    fn apply(&mut self, work: Work) -> Result<(), EngineError> {
+        match work {
+            Work::Command(origin, id, command) => self.route(origin, id, command)?,
+            Work::Input(Input::Command(ticket, id, command)) => {
+                self.route(Origin::Host(ticket), id, command)?;
+            }
+            Work::Input(Input::Start(ticket, launch)) => self.launch(ticket, *launch)?,
+            Work::Input(Input::Finished(run, report)) => {
+                self.update(run.instance, |instance| instance.finish(run, *report));
+            }
+            Work::Input(Input::Interrupted(run)) => {
+                self.update(run.instance, |instance| instance.interrupted(run));
+            }
+            Work::Input(Input::Progress(run, progress)) => self.progress(run, *progress),
+            Work::Input(Input::Polled(polled)) => self.polled(*polled)?,
+            Work::Input(Input::Mail) => self.mail_is_due = true,
+            Work::Input(Input::Poll) => self.poll_again(),
+        }
+        Ok(())
+    }
+
+    fn workspace(&self) -> MutexGuard<'_, Workspace> {
+        self.workspace.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,162 @@
+//! Gives each busy instance its turn: rules first, and once they have run out, a worker pass.
+
+use whip_ir::{
+    Admission, InstanceId, Job, Performer, Pool, Recovery, Start, object, text,
+};
+use whip_kernel::{Instance, Shortfall};
+
+use super::{Engine, Origin, Work};
+use crate::{Action, Command, Drive, EngineError};
+
+/// The most that one round decides before it commits, which bounds its memory and its delay.
+const ROUND_FUEL: usize = 32_768;
+/// The most that one instance gets of that before the others have their turn.
+const TURN_FUEL: usize = 4_096;
+
+#[derive(Clone, Copy)]
+struct Duties {
+    fire: bool,
+    pass: bool,
+    /// A single pass does not go on to the turns that had to queue for their agent.
+    from_queues: bool,
+}
+
+impl Engine {
+    pub(super) fn attend_all(&mut self) -> Result<(), EngineError> {
+        while let Some((_, id)) = self.alarms.first().copied().filter(|(at, _)| *at <= self.now) {
+            self.alarms.pop_first();
+            self.residents.entry(id).and_modify(|resident| resident.alarm = None);
+            self.busy.push(id);
+        }
+        let mut fuel = ROUND_FUEL;
+        while fuel > 0 {
+            if self.busy.is_empty() {
+                self.release_waiters();
+            }
+            let Some(id) = self.busy.pop() else { break };
+            let turn = fuel.min(TURN_FUEL);
+            fuel -= (turn - self.attend(id, turn)?).max(1);
+        }
+        self.release_waiters();
+        Ok(())
+    }
+
+    /// Returns the fuel that is left.
+    fn attend(&mut self, id: InstanceId, mut fuel: usize) -> Result<usize, EngineError> {
+        let Some(duties) = self.duties(id) else { return Ok(fuel) };
+        if duties.fire {
+            fuel = self.change(id, |instance| instance.fire(fuel)).unwrap_or(fuel);
+            self.follow_notices(id);
+        }
+        let sequence = |engine: &Self| engine.state(id).map(|state| state.sequence);
+        let before = sequence(self);
+        if duties.pass && fuel > 0 {
+            self.pass(id, duties)?;
+        }
+        // Whatever the pass changed may have made a rule ready.
+        if fuel == 0 || (duties.fire && sequence(self) != before) {
+            self.busy.push(id);
+        }
+        self.set_alarm(id, duties.pass && duties.fire);
+        Ok(fuel)
+    }
+
+    fn duties(&mut self, id: InstanceId) -> Option<Duties> {
+        let resident = self.residents.get_mut(&id).filter(|_| !self.draining)?;
+        let (count, last) = &mut resident.rounds;
+        *count = count.saturating_add(u32::from(*last != self.rounds));
+        *last = self.rounds;
+        let all = Duties { fire: true, pass: true, from_queues: true };
+        match self.trees.get(&resident.root)?.drive? {
+            Drive::Run => Some(all),
+            Drive::Step(only) => (id == only).then_some(Duties { pass: false, ..all }),
+            Drive::Pass(only, _) if id == only => Some(Duties { fire: false, from_queues: false, ..all }),
+            Drive::Pass(_, rounds) => (*count <= rounds).then_some(all),
+        }
+    }
+
+    fn pass(&mut self, id: InstanceId, duties: Duties) -> Result<(), EngineError> {
+        let Some(resident) = self.residents.get(&id) else { return Ok(()) };
+        let state = resident.instance.state();
+        if state.status != whip_kernel::InstanceStatus::Running {
+            return Ok(());
+        }
+        let before = state.sequence;
+        if !resident.recovered {
+            self.recover(id);
+        }
+        self.change(id, Instance::pass_time);
+        self.follow_notices(id);
+        self.follow_feeds(id)?;
+        // Rules see a timeout before anything else is paid for.
+        if duties.fire && self.state(id).is_some_and(|state| state.sequence != before) {
+            return Ok(());
+        }
+        while let Some(job) = self.change(id, |it| it.next_job(duties.from_queues)).flatten() {
+            self.consider(job)?;
+        }
+        self.follow_notices(id);
+        Ok(())
+    }
+
+    fn consider(&mut self, job: Job) -> Result<(), EngineError> {
+        let (id, effect) = (job.run.instance, job.run.effect);
+        let own = |provider| Admission::Start(Start::new(provider, Recovery::Repeat, Pool::None));
+        let admission = match job.kind().performer() {
+            Performer::Model | Performer::World => self.host.admit(&job),
+            Performer::Workspace => self.workspace().admit(&job, self.now)?,
+            Performer::Peer => own("signal"),
+            Performer::Child | Performer::Clock | Performer::Person => own("workflow"),
+        };
+        match admission {
+            Admission::Blocked(blockage) => drop(self.change(id, |it| it.block(effect, blockage))),
+            Admission::Later(at) => drop(self.change(id, |it| it.postpone(effect, at))),
+            Admission::Start(start) if job.kind().performer() == Performer::Child => self.invoke(job, start),
+            Admission::Start(start) => match self.afford(&job, &start) {
+                Err(shortfall) => self.hold_for_budget(job.run, shortfall),
+                Ok(()) if !self.flights.has_room(start.pool) => self.flights.hold(start.pool, id, effect),
+                Ok(()) => self.dispatch(job, start),
+            },
+        }
+        Ok(())
+    }
+
+    fn afford(&self, job: &Job, start: &Start) -> Result<(), Shortfall> {
+        let is_free = job.kind().performer() != Performer::Model;
+        if is_free { Ok(()) } else { self.budget_allows(job.root, start.reserve.unwrap_or_default()) }
+    }
+
+    fn dispatch(&mut self, job: Job, start: Start) {
+        let (run, pool) = (job.run, start.pool);
+        let Some(job) = self.change(run.instance, |it| it.begin(job, start)).flatten() else { return };
+        self.flights.take_off(run, pool);
+        self.draft.started.push(run);
+        match job.kind().performer() {
+            Performer::Workspace => self.draft.workspace_jobs.push(job),
+            Performer::Peer => self.draft.work.push(signal(&job)),
+            _ => self.draft.actions.push(Action::Perform(Box::new(job))),
+        }
+    }
+
+    fn set_alarm(&mut self, id: InstanceId, wanted: bool) {
+        let Some(resident) = self.residents.get_mut(&id) else { return };
+        let alarm = resident.instance.wake_at().filter(|_| wanted);
+        if alarm != resident.alarm {
+            resident.alarm.iter().for_each(|at| drop(self.alarms.remove(&(*at, id))));
+            self.alarms.extend(alarm.map(|at| (at, id)));
+            resident.alarm = alarm;
+        }
+    }
+}
+
+/// `emit signal` is a command like any other. Its key makes a repeat harmless.
+fn signal(job: &Job) -> Work {
+    let (name, target) = (job.input.get("event").to_text(), job.input.get("target_instance").to_text());
+    let Ok(instance) = target.parse() else {
+        let failure = whip_ir::Failure::new(EngineError::UnknownInstance(target));
+        return Work::Input(crate::Input::Finished(job.run, Box::new(failure.into())));
+    };
+    let origin = Origin::Effect(job.run, object! { "event": &name, "target": target });
+    let (payload, delivery) = (job.input.get("payload").clone(), Some(text!("{}", job.key())));
+    Work::Command(origin, instance, Command::Signal { name, payload, delivery })
+}

@@ -1,0 +1,170 @@
+//! Starting instances, and carrying out commands for those that we own.
+
+use whip_ir::{Digest, Failure, InstanceId, Outcome, Text, Value};
+use whip_kernel::{Birth, Instance, Refusal};
+
+use super::{Engine, Origin, Work};
+use crate::{
+    Action, Command, Detail, Drive, EngineError, Input, Launch, Receipt, Rejection, Ticket, codec,
+};
+
+type Done = Result<(u64, Detail), Refusal>;
+
+impl Engine {
+    pub(super) fn launch(&mut self, ticket: Ticket, launch: Launch) -> Result<(), EngineError> {
+        let Launch { program, input, key, fixture, budget, drive } = launch;
+        let (origin, workflow) = (Origin::Host(ticket), program.root_workflow());
+        let key = key.map(|key| Digest::of_parts([workflow.name.as_str(), &key]));
+        if let Some((id, known)) = key.map(|key| self.started_with(key)).transpose()?.flatten() {
+            let same = workflow.conform_input(&program.schema, &known).is_ok_and(|known| known == input);
+            let receipt = Receipt { instance: id, sequence: 1, driven: false, detail: Detail::Existing };
+            return self.respond(origin, if same { Ok(receipt) } else { Err(Rejection::KeyTaken(id)) });
+        }
+        let (id, version) = (self.host.fresh_id(), self.archive.version(&program, program.root));
+        let (workflow, ceilings) = (workflow.name.clone(), Vec::new());
+        let birth = Birth { version: version.id, workflow, input, parent: None, fixture, budget, ceilings };
+        match Instance::start(id, birth, version, self.now) {
+            Ok(instance) => self.house(instance, 0).start_key = key,
+            Err(error) => return self.reject(origin, error.into()),
+        }
+        self.trees.entry(id).or_default().owned = true;
+        self.draft.changed.insert(id);
+        self.draft.start_keys.extend(key.map(|key| (key, id)));
+        match drive {
+            Some(drive) => self.drive(id, drive),
+            None => drop(self.draft.leaving.insert(id)),
+        }
+        let receipt = Receipt { instance: id, sequence: 1, driven: drive.is_some(), detail: Detail::None };
+        self.respond(origin, Ok(receipt))
+    }
+
+    pub(super) fn obey(&mut self, origin: Origin, id: InstanceId, command: Command) -> Result<(), EngineError> {
+        let Some(root) = self.state(id).map(whip_kernel::State::root) else {
+            return self.reject(origin, EngineError::unknown(id));
+        };
+        let done = match command {
+            Command::Attend(drive) => Ok(self.attend_for(&origin, root, drive)),
+            command => self.carry_out(id, command),
+        };
+        let driven = self.trees.get(&root).is_some_and(|tree| tree.drive == Some(Drive::Run));
+        let receipt = |(sequence, detail)| Receipt { instance: id, sequence, driven, detail };
+        match done {
+            Ok(done) => self.respond(origin, done.map(receipt).map_err(Rejection::from)),
+            Err(error) => self.reject(origin, error),
+        }
+    }
+
+    pub(super) fn respond(&mut self, origin: Origin, result: Result<Receipt, Rejection>) -> Result<(), EngineError> {
+        match origin {
+            Origin::Host(ticket) => self.draft.actions.push(Action::Reply(ticket, result)),
+            Origin::Effect(run, payload) => {
+                let outcome = result.map_or_else(|why| Failure::new(why).into(), |_| Outcome::Completed(payload));
+                self.draft.work.push(Work::Input(Input::Finished(run, Box::new(outcome.into()))));
+            }
+            Origin::Letter { id, sender } => {
+                self.draft.writes.reply(&id, codec::encode(&result)?);
+                if sender == self.settings.worker {
+                    self.draft.work.push(Work::Input(Input::Mail));
+                } else {
+                    self.draft.actions.push(Action::Nudge(sender));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a key has been absorbed, and by which event.
+    pub(super) fn absorbed(&mut self, id: InstanceId, key: Digest) -> Result<Option<u64>, EngineError> {
+        match self.residents.get(&id).and_then(|resident| resident.absorbed.get(&key)) {
+            Some(sequence) => Ok(Some(*sequence)),
+            None => Ok(self.archive.journal.absorbed(id, key)?),
+        }
+    }
+
+    pub(super) fn absorb(&mut self, id: InstanceId, key: Digest, sequence: u64) {
+        self.residents.entry(id).and_modify(|resident| drop(resident.absorbed.insert(key, sequence)));
+    }
+
+    fn started_with(&mut self, key: Digest) -> Result<Option<(InstanceId, Value)>, EngineError> {
+        match self.draft.start_keys.get(&key).and_then(|id| self.state(*id)) {
+            Some(state) => Ok(Some((state.id, state.input.clone()))),
+            None => Ok(self.archive.journal.instance_with_key(key)?.map(|row| (row.id, row.input))),
+        }
+    }
+
+    /// Another worker's wish to drive the tree only learns how things stand here.
+    fn attend_for(&mut self, origin: &Origin, root: InstanceId, drive: Drive) -> Done {
+        if let Origin::Letter { .. } = origin {
+            return Ok((0, Detail::Elsewhere { idle: self.is_idle(root) }));
+        }
+        self.drive(root, drive);
+        Ok((0, Detail::None))
+    }
+
+    fn carry_out(&mut self, id: InstanceId, command: Command) -> Result<Done, EngineError> {
+        let plain = |sequence| (sequence, Detail::None);
+        let done = match command {
+            Command::Attend(_) => None,
+            Command::Signal { name, payload, delivery } => self.signal(id, name, &payload, delivery)?,
+            Command::Message { channel, fields } => self.update(id, |instance| {
+                instance.message(&channel, &fields).map(|(at, message)| (at, Detail::Admitted(message)))
+            }),
+            Command::Answer { effect, reply, by } => self.update(id, |it| it.answer(effect, reply, by).map(plain)),
+            Command::Pause => self.update(id, |instance| instance.pause().map(plain)),
+            Command::Resume => self.update(id, |instance| instance.unpause().map(plain)),
+            Command::Cancel => self.update(id, |it| it.cancel("cancelled by an operator").map(plain)),
+            Command::Retry(effect) => self.retry(id, effect)?,
+            Command::Recover => Some(Ok((0, Detail::Recovered(self.recover(id))))),
+            Command::Budget(changes) => self.set_budget(id, changes).map(|at| Ok(plain(at))),
+            Command::Assert { include_tags, exclude_tags } => self.update(id, |instance| {
+                let results = instance.assert(|assertion| {
+                    let has = |tags: &[Text]| assertion.tags.iter().any(|tag| tags.contains(tag));
+                    (include_tags.is_empty() || has(&include_tags)) && !has(&exclude_tags)
+                });
+                Ok((instance.state().sequence, Detail::Asserted(results)))
+            }),
+        };
+        done.ok_or_else(|| EngineError::unknown(id))
+    }
+
+    fn signal(
+        &mut self,
+        id: InstanceId,
+        name: Text,
+        payload: &Value,
+        delivery: Option<Text>,
+    ) -> Result<Option<Done>, EngineError> {
+        let check = |instance: &mut Instance| instance.require_open().and_then(|()| instance.check_signal(&name, payload));
+        let payload = match self.change(id, check) {
+            Some(Ok(payload)) => payload,
+            refused => return Ok(refused.map(|refused| refused.map(|_| (0, Detail::None)))),
+        };
+        let key = match &delivery {
+            Some(delivery) => Digest::of_parts(["delivery", &name, delivery]),
+            None => Digest::of_parts(["payload", &name, &payload.to_string()]),
+        };
+        if let Some(first) = self.absorbed(id, key)? {
+            return Ok(Some(Ok((first, Detail::Duplicate(payload)))));
+        }
+        let received = self.update(id, |instance| instance.receive(name, payload.clone()));
+        if let Some(Ok(sequence)) = received {
+            self.absorb(id, key, sequence);
+        }
+        Ok(received.map(|received| received.map(|sequence| (sequence, Detail::Admitted(payload)))))
+    }
+
+    /// The effect's firing may have finished long ago, so the whole journal is folded again.
+    fn retry(&mut self, id: InstanceId, effect: Option<whip_ir::EffectId>) -> Result<Option<Done>, EngineError> {
+        self.recover(id);
+        let Some(resident) = self.residents.get(&id) else { return Ok(None) };
+        let (state, _) = self.archive.recall(id, resident.instance.entries())?;
+        let retried = self.update(id, |instance| {
+            instance.refold(state);
+            let retried = instance.retry(effect);
+            instance.forget();
+            retried.map(|(sequence, effects)| (sequence, Detail::Retried(effects)))
+        });
+        self.follow_again(id);
+        Ok(retried)
+    }
+}

@@ -1,0 +1,146 @@
+//! Following what changes outside: sources, local channels and trackers.
+
+use std::mem;
+
+use whip_ir::{ChannelProvider, Digest, Feed, InstanceId, Origin, READY_ISSUE, Text, text};
+use whip_kernel::Version;
+
+use super::Engine;
+use crate::{Action, EngineError, Polled};
+
+#[derive(Default)]
+pub(super) struct Feeds {
+    sources: Vec<Followed>,
+    /// Each tracker, with the position reached in its changes.
+    trackers: Vec<(Text, Option<u64>)>,
+    trackers_are_due: bool,
+}
+
+struct Followed {
+    name: Text,
+    feed: Feed,
+    stage: Stage,
+    /// What the last poll could not read, so that it is recorded once.
+    problems: Vec<Text>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Due,
+    Polling,
+    Done,
+}
+
+impl Feeds {
+    pub(super) fn of(version: &Version) -> Self {
+        let workflow = version.workflow();
+        let declared = workflow.sources.iter().filter_map(|(name, source)| match &source.origin {
+            Origin::Feed(feed) => Some((name.clone(), feed.clone())),
+            Origin::Clock(_) => None,
+        });
+        let local = workflow.channels.iter().filter(|(_, it)| it.provider == ChannelProvider::Local);
+        let inboxes = local.map(|(name, _)| (text!("message.{name}"), Feed::Inbox { channel: name.clone() }));
+        let follow = |(name, feed)| Followed { name, feed, stage: Stage::Due, problems: Vec::new() };
+        let sources = declared.chain(inboxes.filter(|(fact, _)| version.mentions(fact))).map(follow);
+        let trackers = workflow.trackers.iter().filter(|_| version.mentions(READY_ISSUE));
+        let trackers = trackers.map(|name| (name.clone(), None)).collect();
+        Self { sources: sources.collect(), trackers, trackers_are_due: true }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.sources.is_empty() && self.trackers.is_empty()
+    }
+}
+
+impl Engine {
+    pub(super) fn follow_feeds(&mut self, id: InstanceId) -> Result<(), EngineError> {
+        let Some(feeds) = self.residents.get_mut(&id).map(|it| &mut it.feeds) else { return Ok(()) };
+        for source in feeds.sources.iter_mut().filter(|it| it.stage == Stage::Due) {
+            source.stage = Stage::Polling;
+            let (source, feed) = (source.name.clone(), source.feed.clone());
+            self.draft.actions.push(Action::Poll { instance: id, source, feed });
+        }
+        if !mem::take(&mut feeds.trackers_are_due) {
+            return Ok(());
+        }
+        let mut trackers = feeds.trackers.clone();
+        for (queue, position) in &mut trackers {
+            let changes = self.workspace().ready_changes(queue, position.unwrap_or(0), self.now);
+            let (next, changes) = changes?;
+            let whole = position.replace(next).is_none();
+            self.change(id, |instance| instance.follow_issues(queue, changes, whole));
+        }
+        self.residents.entry(id).and_modify(|resident| resident.feeds.trackers = trackers);
+        Ok(())
+    }
+
+    pub(super) fn polled(&mut self, polled: Polled) -> Result<(), EngineError> {
+        let Polled { instance: id, source, feed, observations, problems } = polled;
+        let feeds = self.residents.get_mut(&id).filter(|it| !it.instance.state().status.is_final());
+        let followed = feeds.and_then(|it| it.feeds.sources.iter_mut().find(|it| it.name == source));
+        let Some(followed) = followed else { return Ok(()) };
+        followed.stage = Stage::Done;
+        let Some(problems) = problems else { return Ok(()) };
+        let known = mem::replace(&mut followed.problems, problems.clone());
+        for problem in problems.iter().filter(|problem| !known.contains(problem)) {
+            self.update(id, |instance| instance.source_failed(&source, problem));
+        }
+        for observation in observations {
+            let Some(unit) = self.change(id, |it| it.observation_key(&source, &observation)) else { break };
+            let key = Digest::of_parts(["source", &source, &unit]);
+            if self.absorbed(id, key)?.is_none() {
+                let sequence = self.update(id, |instance| match &feed {
+                    Feed::Inbox { channel } => instance.observe_message(&source, channel, &observation.fields),
+                    _ => instance.observe(&source, &observation.fields),
+                });
+                self.absorb(id, key, sequence.unwrap_or(0));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn poll_again(&mut self) {
+        self.stir_followers(|feeds| {
+            let done = feeds.sources.iter_mut().filter(|source| source.stage == Stage::Done);
+            done.for_each(|source| source.stage = Stage::Due);
+            true
+        });
+    }
+
+    /// Has every follower of a tracker look at it in its next pass.
+    pub(super) fn trackers_changed(&mut self) {
+        self.stir_followers(|feeds| !feeds.trackers.is_empty());
+    }
+
+    pub(super) fn is_polling(&self) -> bool {
+        let followers = self.followers.iter().filter_map(|id| self.residents.get(id));
+        followers.flat_map(|it| &it.feeds.sources).any(|source| source.stage == Stage::Polling)
+    }
+
+    /// For an instance that has been reopened or revised.
+    pub(super) fn follow_again(&mut self, id: InstanceId) {
+        self.stop_following(id);
+        let resident = self.residents.get_mut(&id).filter(|it| !it.instance.state().status.is_final());
+        let Some(resident) = resident else { return };
+        resident.feeds = Feeds::of(resident.instance.state().version());
+        self.followers.extend((!resident.feeds.is_empty()).then_some(id));
+    }
+
+    pub(super) fn stop_following(&mut self, id: InstanceId) {
+        // Forgetting a position is always safe, so it need not wait for a commit.
+        if self.followers.remove(&id) {
+            self.actions.push(Action::ForgetFeeds(id));
+        }
+    }
+
+    fn stir_followers(&mut self, mut stir: impl FnMut(&mut Feeds) -> bool) {
+        for id in &self.followers {
+            if let Some(feeds) = self.residents.get_mut(id).map(|resident| &mut resident.feeds)
+                && stir(feeds)
+            {
+                feeds.trackers_are_due = true;
+                self.busy.push(*id);
+            }
+        }
+    }
+}

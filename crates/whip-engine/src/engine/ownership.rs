@@ -1,0 +1,209 @@
+//! Who may append to a tree. Everyone else asks its owner through the mailbox.
+
+use std::mem;
+
+use whip_ir::{InstanceId, Text, Timestamp, text};
+use whip_kernel::Instance;
+
+use super::{Engine, Origin};
+use crate::{Action, Command, Drive, EngineError, Receipt, Rejection, codec};
+
+/// How many trees stay in memory after they are let go, in case the next command is for them too.
+const PARKED_TREES: usize = 64;
+
+enum Holder {
+    Us,
+    Other { root: InstanceId, worker: Text },
+}
+
+impl Engine {
+    /// Carries a command out here if we can own its instance, and otherwise posts it.
+    pub(super) fn route(&mut self, origin: Origin, id: InstanceId, command: Command) -> Result<(), EngineError> {
+        match self.own(id) {
+            Ok(Holder::Us) => {
+                // Requests that were posted before we took the tree come first.
+                self.read_mail()?;
+                self.obey(origin, id, command)
+            }
+            Ok(Holder::Other { root, worker }) => {
+                let letter = text!("{}", self.host.fresh_id());
+                let body = codec::encode(&(id, command))?;
+                self.draft.writes.post(&letter, root, &self.settings.worker, body);
+                self.draft.posted.push((letter, (origin, root)));
+                self.draft.actions.push(Action::Nudge(worker));
+                Ok(())
+            }
+            Err(error) => self.reject(origin, error),
+        }
+    }
+
+    /// Answers with an error that concerns one instance. One that concerns the store ends the round.
+    pub(super) fn reject(&mut self, origin: Origin, error: EngineError) -> Result<(), EngineError> {
+        use whip_store::StoreError::{Conflict, Unavailable};
+        match error {
+            EngineError::Store(Unavailable { .. } | Conflict) => Err(error),
+            error => self.respond(origin, Err(error.into())),
+        }
+    }
+
+    pub(super) fn read_mail(&mut self) -> Result<(), EngineError> {
+        if !mem::take(&mut self.mail_is_due) {
+            return Ok(());
+        }
+        let worker = self.settings.worker.clone();
+        if !self.posted.is_empty() {
+            for letter in self.archive.journal.replies(&worker)? {
+                let Some((origin, _)) = self.posted.get(&letter.id).cloned() else { continue };
+                if self.draft.collected.insert(letter.id.clone()) {
+                    self.draft.writes.discard(&letter.id);
+                    self.respond(origin, codec::decode::<Result<Receipt, Rejection>>(&letter.body)?)?;
+                }
+            }
+            // An owner may have died or let go with our request unanswered.
+            let unanswered = self.posted.iter().filter(|(id, _)| !self.draft.collected.contains(*id));
+            let roots: std::collections::BTreeSet<_> = unanswered.map(|(_, (_, root))| *root).collect();
+            roots.into_iter().try_for_each(|root| self.own(root).map(drop))?;
+            self.mail_is_due = false;
+        }
+        for letter in self.archive.journal.requests(&worker)? {
+            if self.draft.answered.insert(letter.id.clone()) {
+                let (id, command) = codec::decode(&letter.body)?;
+                let origin = Origin::Letter { id: letter.id, sender: letter.sender };
+                match self.own(id) {
+                    Ok(_) => self.obey(origin, id, command)?,
+                    Err(error) => self.reject(origin, error)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_up_dropped(&mut self) -> Result<(), EngineError> {
+        while let Some((root, drive)) = self.dropped.last().copied() {
+            match (self.own(root), drive) {
+                (Ok(Holder::Us), Some(drive)) => self.drive(root, drive),
+                // The round that failed was also the one that started it.
+                (Ok(_) | Err(EngineError::UnknownInstance(_)), _) => {}
+                (Err(error), _) => return Err(error),
+            }
+            self.dropped.pop();
+        }
+        Ok(())
+    }
+
+    pub(super) fn drive(&mut self, root: InstanceId, drive: Drive) {
+        let Some(tree) = self.trees.get_mut(&root) else { return };
+        (tree.drive, tree.settled) = (Some(drive), false);
+        self.draft.leaving.shift_remove(&root);
+        tree.members.iter().for_each(|id| self.busy.push(*id));
+    }
+
+    /// Lets every tree go at the next commit.
+    pub fn let_go(&mut self) {
+        let driven = self.trees.iter().filter(|(_, tree)| tree.owned).map(|(root, _)| *root);
+        driven.collect::<Vec<_>>().into_iter().for_each(|root| self.leave(root));
+    }
+
+    pub(super) fn leave(&mut self, root: InstanceId) {
+        let settled = self.is_idle(root) && !self.draining;
+        if let Some(tree) = self.trees.get_mut(&root) {
+            tree.settled = tree.drive.take() == Some(Drive::Run) && settled;
+            self.draft.leaving.insert(root);
+        }
+    }
+
+    /// Whether nothing in a tree is ready or in flight.
+    pub(super) fn is_idle(&self, root: InstanceId) -> bool {
+        let is_idle = |id: &InstanceId| !self.busy.contains(*id) && !self.flights.involves(*id);
+        self.trees.get(&root).is_none_or(|tree| tree.members.iter().all(is_idle))
+    }
+
+    /// When a tree that we let go of next needs a worker.
+    pub(super) fn next_needed(&self, root: InstanceId) -> Option<Timestamp> {
+        let tree = self.trees.get(&root)?;
+        let need = |id: &InstanceId| {
+            let instance = &self.residents.get(id)?.instance;
+            let is_running = instance.state().status == whip_kernel::InstanceStatus::Running;
+            let is_restless = !tree.settled || self.followers.contains(id) || instance.lacks_setup();
+            if is_running && is_restless { Some(self.now) } else { instance.wake_at() }
+        };
+        tree.members.iter().filter_map(need).min()
+    }
+
+    /// Marks trees as let go, once that is durable.
+    pub(super) fn park(&mut self, roots: &[InstanceId]) {
+        for root in roots {
+            match self.trees.get_mut(root) {
+                Some(tree) if !tree.settled => tree.owned = false,
+                _ => drop(self.evict_tree(*root)),
+            }
+        }
+        self.parked.extend(roots.iter().filter(|root| self.trees.contains_key(root)));
+        while self.parked.len() > PARKED_TREES
+            && let Some(root) = self.parked.pop_front()
+        {
+            if self.trees.get(&root).is_some_and(|tree| !tree.owned) {
+                self.evict_tree(root);
+            }
+        }
+    }
+
+    /// Takes an instance's tree unless a live worker has it, and brings the instance into memory.
+    fn own(&mut self, id: InstanceId) -> Result<Holder, EngineError> {
+        if self.state(id).is_some() {
+            return Ok(Holder::Us);
+        }
+        let root = loop {
+            let tree = self.archive.journal.tree_of(id)?;
+            let (root, owner) = tree.ok_or_else(|| EngineError::unknown(id))?;
+            match owner {
+                Some(worker) if worker == self.settings.worker => break root,
+                Some(worker) if self.host.is_alive(&worker) => return Ok(Holder::Other { root, worker }),
+                owner => drop(self.archive.journal.claim(&[(root, owner.as_deref())], &self.settings.worker)?),
+            }
+        };
+        self.take_in(root)?;
+        if !self.residents.contains_key(&id) {
+            self.load(id)?;
+        }
+        Ok(Holder::Us)
+    }
+
+    /// Brings a tree that we have claimed into memory, to be let go again unless it is driven.
+    pub(super) fn take_in(&mut self, root: InstanceId) -> Result<(), EngineError> {
+        if self.state(root).is_some() {
+            return Ok(());
+        }
+        self.draft.leaving.insert(root);
+        self.mail_is_due = true;
+        if !self.is_current(root)? {
+            self.evict_tree(root);
+            let mut pending = vec![root];
+            while let Some(id) = pending.pop() {
+                let children = self.load(id).inspect_err(|_| drop(self.evict_tree(root)))?;
+                pending.extend(children);
+            }
+        }
+        self.trees.entry(root).or_default().owned = true;
+        Ok(())
+    }
+
+    /// Whether a parked tree is still as the journal has it.
+    fn is_current(&mut self, root: InstanceId) -> Result<bool, EngineError> {
+        let Some(tree) = self.trees.get(&root) else { return Ok(false) };
+        for (id, resident) in tree.members.iter().filter_map(|id| self.residents.get_key_value(id)) {
+            if !self.archive.journal.read(*id, resident.next_row)?.0.is_empty() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Returns the instance's live children.
+    fn load(&mut self, id: InstanceId) -> Result<Vec<InstanceId>, EngineError> {
+        let (state, next_row) = self.archive.load(id)?;
+        let children = state.children.keys().copied().collect();
+        self.house(Instance::resume(state, self.now), next_row);
+        Ok(children)
+    }
+}

@@ -1,0 +1,153 @@
+//! Instances in memory, and the trees that they form.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use foldhash::{HashMap, HashSet};
+use whip_ir::{Digest, EffectId, InstanceId, Timestamp, Usage};
+use whip_kernel::{Instance, InstanceStatus};
+
+use super::Engine;
+use super::feeds::Feeds;
+use crate::Drive;
+
+pub(super) struct Resident {
+    pub instance: Instance,
+    pub root: InstanceId,
+    pub next_row: u64,
+    /// The status in the table of instances. None until the instance is stored.
+    pub stored: Option<InstanceStatus>,
+    pub start_key: Option<Digest>,
+    /// The keys absorbed since the last commit, with their sequence numbers.
+    pub absorbed: HashMap<Digest, u64>,
+    /// Its share of [`Tree::committed`].
+    pub counted: Usage,
+    pub alarm: Option<Timestamp>,
+    pub feeds: Feeds,
+    /// The runs that a dead worker left have been dealt with.
+    pub recovered: bool,
+    /// This worker started it.
+    pub born_here: bool,
+    /// How many rounds have attended to it, and which was the last.
+    pub rounds: (u32, u64),
+}
+
+/// A root instance with its live descendants. One worker owns them all.
+#[derive(Default)]
+pub(super) struct Tree {
+    pub members: BTreeSet<InstanceId>,
+    /// If not, the members are only a cache, to be checked against the journal when next claimed.
+    pub owned: bool,
+    /// With none, the tree is let go at the next commit.
+    pub drive: Option<Drive>,
+    /// The rules have run out and no effect can start, as far as the last driver knew.
+    pub settled: bool,
+    /// Used by the tree, or held for its calls in flight.
+    pub committed: Usage,
+    pub over_budget: VecDeque<(InstanceId, EffectId)>,
+}
+
+/// First in, first out, and no instance twice.
+#[derive(Default)]
+pub(super) struct Queue {
+    order: VecDeque<InstanceId>,
+    queued: HashSet<InstanceId>,
+}
+
+impl Queue {
+    pub(super) fn push(&mut self, id: InstanceId) {
+        if self.queued.insert(id) {
+            self.order.push_back(id);
+        }
+    }
+
+    pub(super) fn pop(&mut self) -> Option<InstanceId> {
+        self.order.pop_front().inspect(|id| drop(self.queued.remove(id)))
+    }
+
+    pub(super) fn contains(&self, id: InstanceId) -> bool {
+        self.queued.contains(&id)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.order.is_empty()
+    }
+}
+
+impl Engine {
+    /// Takes an instance into memory. `next_row` is 0 for a new one.
+    pub(super) fn house(&mut self, instance: Instance, next_row: u64) -> &mut Resident {
+        let state = instance.state();
+        let (id, root, is_new) = (state.id, state.root(), next_row == 0);
+        let feeds = Feeds::of(state.version());
+        if !feeds.is_empty() && !state.status.is_final() {
+            self.followers.insert(id);
+        }
+        let counted = state.spent + state.reserved;
+        let tree = self.trees.entry(root).or_default();
+        tree.members.insert(id);
+        // What an ended child used is already part of its parent's total.
+        let counted = if state.status.is_final() && id != root { Usage::default() } else { counted };
+        tree.committed += counted;
+        let resident = Resident {
+            stored: (!is_new).then_some(state.status),
+            instance,
+            root,
+            next_row,
+            start_key: None,
+            absorbed: HashMap::default(),
+            counted,
+            alarm: None,
+            feeds,
+            recovered: is_new,
+            born_here: is_new,
+            rounds: (0, 0),
+        };
+        self.residents.entry(id).insert_entry(resident).into_mut()
+    }
+
+    pub(super) fn evict(&mut self, id: InstanceId) {
+        let Some(resident) = self.residents.remove(&id) else { return };
+        if let Some(at) = resident.alarm {
+            self.alarms.remove(&(at, id));
+        }
+        self.stop_following(id);
+        if let Some(tree) = self.trees.get_mut(&resident.root) {
+            tree.members.remove(&id);
+        }
+    }
+
+    pub(super) fn evict_tree(&mut self, root: InstanceId) -> Option<Tree> {
+        let tree = self.trees.remove(&root)?;
+        tree.members.iter().for_each(|id| self.evict(*id));
+        Some(tree)
+    }
+
+    /// Changes an instance, deals with all that follows within its tree, and marks it busy.
+    pub(super) fn update<T>(&mut self, id: InstanceId, change: impl FnOnce(&mut Instance) -> T) -> Option<T> {
+        let result = self.change(id, change)?;
+        self.busy.push(id);
+        self.follow_notices(id);
+        Some(result)
+    }
+
+    /// Changes an instance and keeps the books. The caller must see to its notices.
+    pub(super) fn change<T>(&mut self, id: InstanceId, change: impl FnOnce(&mut Instance) -> T) -> Option<T> {
+        let resident = self.residents.get_mut(&id)?;
+        let tree = self.trees.get_mut(&resident.root).filter(|tree| tree.owned)?;
+        let was_counted = !resident.instance.state().status.is_final() || id == resident.root;
+        resident.instance.set_time(self.now);
+        let result = change(&mut resident.instance);
+        let state = resident.instance.state();
+        if was_counted {
+            let total = state.spent + state.reserved;
+            tree.committed = tree.committed + total - std::mem::replace(&mut resident.counted, total);
+        }
+        if !tree.over_budget.is_empty() {
+            self.draft.budgets.insert(resident.root);
+        }
+        if !resident.instance.entries().is_empty() {
+            self.draft.changed.insert(id);
+        }
+        Some(result)
+    }
+}

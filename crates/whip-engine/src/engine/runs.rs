@@ -1,0 +1,199 @@
+//! Runs in flight: the room that they take, the progress that they commit, and their budget.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::mem;
+
+use foldhash::HashMap;
+use whip_ir::{
+    Answer, Blockage, Category, EffectId, InstanceId, Pool, Progress, Report, RunId, Usage, text,
+};
+use whip_kernel::{Budget, Instance, Shortfall};
+
+use super::{Engine, Limits};
+use crate::Action;
+
+const POOLS: [Pool; 3] = [Pool::None, Pool::Descriptor, Pool::Process];
+
+pub(super) struct Flights {
+    limits: Limits,
+    runs: BTreeMap<RunId, Pool>,
+    taken: HashMap<Pool, usize>,
+    /// Turns that wait for a tool's child, and so take no room.
+    standing_by: BTreeSet<RunId>,
+    /// Effects that could start but for room.
+    held: HashMap<Pool, VecDeque<(InstanceId, EffectId)>>,
+}
+
+impl Flights {
+    pub(super) fn new(limits: Limits) -> Self {
+        let (runs, taken, standing_by, held) = Default::default();
+Self { limits, runs, taken, standing_by, held }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.runs.len()
+    }
+
+    pub(super) fn has(&self, run: RunId) -> bool {
+        self.runs.contains_key(&run)
+    }
+
+    pub(super) fn involves(&self, instance: InstanceId) -> bool {
+        let first = RunId { instance, effect: EffectId(0), attempt: 0 };
+        self.runs.range(first..).next().is_some_and(|(run, _)| run.instance == instance)
+    }
+
+    pub(super) fn has_room(&self, pool: Pool) -> bool {
+        self.room(pool) > 0
+    }
+
+    pub(super) fn hold(&mut self, pool: Pool, instance: InstanceId, effect: EffectId) {
+        self.held.entry(pool).or_default().push_back((instance, effect));
+    }
+
+    pub(super) fn take_off(&mut self, run: RunId, pool: Pool) {
+        self.runs.insert(run, pool);
+        *self.taken.entry(pool).or_default() += 1;
+    }
+
+    pub(super) fn land(&mut self, run: RunId) -> Option<Pool> {
+        self.go_on(run);
+        let pool = self.runs.remove(&run)?;
+        self.taken.entry(pool).and_modify(|taken| *taken -= 1);
+        Some(pool)
+    }
+
+    pub(super) fn stand_by(&mut self, run: RunId) {
+        if let Some(pool) = self.runs.get(&run).filter(|_| self.standing_by.insert(run)) {
+            self.taken.entry(*pool).and_modify(|taken| *taken -= 1);
+        }
+    }
+
+    pub(super) fn go_on(&mut self, run: RunId) {
+        if let Some(pool) = self.runs.get(&run).filter(|_| self.standing_by.remove(&run)) {
+            *self.taken.entry(*pool).or_default() += 1;
+        }
+    }
+
+    fn room(&self, pool: Pool) -> usize {
+        let limit = match pool {
+            Pool::None => usize::MAX,
+            Pool::Descriptor => self.limits.descriptors,
+            Pool::Process => self.limits.processes,
+        };
+        let own = limit.saturating_sub(self.taken.get(&pool).copied().unwrap_or(0));
+        own.min(self.limits.runs.saturating_sub(self.taken.values().sum()))
+    }
+
+    /// As many held effects as there is room for.
+    fn release(&mut self) -> Vec<(InstanceId, EffectId)> {
+        let mut released = Vec::new();
+        for pool in POOLS {
+            let room = self.room(pool);
+            let held = self.held.get_mut(&pool).into_iter();
+            released.extend(held.flat_map(|held| held.drain(..room.min(held.len()))));
+        }
+        released
+    }
+}
+
+impl Engine {
+    /// Deals with the runs that a dead worker left, and returns the events that did so.
+    pub(super) fn recover(&mut self, id: InstanceId) -> Vec<u64> {
+        let Some(resident) = self.residents.get_mut(&id) else { return Vec::new() };
+        resident.recovered = true;
+        let state = resident.instance.state();
+        let runs = state.effects.iter().filter_map(|(effect, it)| it.run_id(id, *effect));
+        let ours: Vec<_> = runs.filter(|run| self.flights.has(*run)).collect();
+        let repeat = self.settings.repeat_model_calls;
+        self.update(id, |it| it.recover(|run| ours.binary_search(&run).is_ok(), repeat)).unwrap_or_default()
+    }
+
+    /// Their children will not run while the engine drains, so they cannot finish.
+    pub(super) fn requeue_standing_by(&mut self) {
+        for run in self.flights.standing_by.clone() {
+            self.update(run.instance, |instance| instance.finish(run, Report::requeue()));
+        }
+    }
+
+    pub(super) fn progress(&mut self, run: RunId, progress: Progress) {
+        let id = run.instance;
+        if self.change(id, |instance| instance.live(run).is_some()) == Some(true) {
+            match progress {
+                Progress::Save { steps, used } => drop(self.update(id, |it| it.progress(run, steps, used, None))),
+                Progress::Note { event, payload } => drop(self.update(id, |it| it.note(run, event, payload))),
+                Progress::Reserve { steps, used, next } => self.reserve(run, steps, used, next),
+                Progress::Tool { call, program, workflow, input } => {
+                    let version = self.archive.version(&program, workflow);
+                    return self.call_tool(run, call, version, &input);
+                }
+            }
+        }
+        let answer = if self.flights.has(run) { Answer::Committed } else { Answer::Stop };
+        self.draft.actions.push(Action::Answer(run, answer));
+    }
+
+    fn reserve(&mut self, run: RunId, steps: Vec<whip_ir::Value>, used: Option<Usage>, next: Usage) {
+        let Some(state) = self.state(run.instance) else { return };
+        let in_flight = state.effects.get(&run.effect).and_then(|effect| effect.run()?.reserved);
+        let (root, used) = (state.root(), used.or(in_flight.map(|_| Usage::ONE_CALL)));
+        let after = |committed| committed + used.unwrap_or_default() - in_flight.unwrap_or_default();
+        let allowed = self.budget_of(root).map_or(Ok(()), |(budget, total)| budget.allows(after(total), next));
+        let next = Some(next).filter(|_| allowed.is_ok() && !self.draining);
+        self.update(run.instance, |instance| instance.progress(run, steps, used, next));
+        if next.is_none() {
+            self.update(run.instance, |instance| instance.finish(run, Report::requeue()));
+        }
+        if let Err(shortfall) = allowed {
+            self.hold_for_budget(run, shortfall);
+        }
+    }
+
+    pub(super) fn budget_allows(&self, root: InstanceId, call: Usage) -> Result<(), Shortfall> {
+        self.budget_of(root).map_or(Ok(()), |(budget, committed)| budget.allows(committed, call))
+    }
+
+    fn budget_of(&self, root: InstanceId) -> Option<(Budget, Usage)> {
+        Some((self.state(root)?.budget, self.trees.get(&root)?.committed))
+    }
+
+    pub(super) fn hold_for_budget(&mut self, run: RunId, shortfall: Shortfall) {
+        let blockage = Blockage { category: Category::Budget, detail: text!("{shortfall}") };
+        self.change(run.instance, |instance| instance.block(run.effect, blockage));
+        let tree = self.residents.get(&run.instance).and_then(|it| self.trees.get_mut(&it.root));
+        // Calls in flight may use less than they hold, which makes room. No price appears that way.
+        if let Some(tree) = tree.filter(|_| shortfall != Shortfall::Unpriced) {
+            tree.over_budget.push_back((run.instance, run.effect));
+        }
+    }
+
+    /// A budget covers a whole tree, so it is set on the root.
+    pub(super) fn set_budget(&mut self, id: InstanceId, changes: Budget) -> Option<u64> {
+        let root = self.residents.get(&id)?.root;
+        let tree = self.trees.get_mut(&root)?;
+        tree.over_budget.clear();
+        for member in tree.members.clone() {
+            self.update(member, |instance| instance.reconsider(|why| why == Category::Budget));
+        }
+        self.update(root, |instance| instance.set_budget(changes))
+    }
+
+    /// Offers again the effects that room or budget held back, as far as there now is some.
+    pub(super) fn release_waiters(&mut self) {
+        loop {
+            let mut released = self.flights.release();
+            for root in mem::take(&mut self.draft.budgets) {
+                let has_room = self.budget_allows(root, Usage::default()).is_ok();
+                let tree = self.trees.get_mut(&root).filter(|_| has_room);
+                released.extend(tree.and_then(|tree| tree.over_budget.pop_front()));
+            }
+            let offer = |(id, effect): &(InstanceId, EffectId)| {
+                self.update(*id, |instance: &mut Instance| instance.offer(*effect)).is_some()
+            };
+            // Waiters whose instances have left memory must not use up the room.
+            if released.is_empty() || released.iter().map(offer).filter(|offered| *offered).count() > 0 {
+                return;
+            }
+        }
+    }
+}

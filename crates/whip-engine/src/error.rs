@@ -1,0 +1,26 @@
+use whip_ir::{InstanceId, Text, text};
+use whip_kernel::{EvalError, FoldError};
+use whip_store::StoreError;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum EngineError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("there is no instance `{0}` in this store")]
+    UnknownInstance(Text),
+    #[error("more than one instance starts with `{0}`; give more of the id")]
+    AmbiguousInstance(Text),
+    #[error("the journal of {0} cannot be read: {1}")]
+    Fold(InstanceId, FoldError),
+    #[error("a stored program does not load:\n{0}")]
+    Program(Text),
+    #[error("a table row failed to evaluate: {0}")]
+    Table(#[from] EvalError),
+}
+
+impl EngineError {
+    pub(crate) fn unknown(id: InstanceId) -> Self {
+        Self::UnknownInstance(text!("{id}"))
+    }
+
+}

@@ -1,0 +1,146 @@
+//! What goes into the engine, and what comes out.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use whip_ir::{
+    Answer, EffectId, Feed, InstanceId, Job, Observation, Outcome, Program, Progress, Report, RunId,
+    Text, Value,
+};
+use whip_kernel::{AssertionResult, Budget, Refusal, Reply};
+
+/// Pairs a request with its [`Action::Reply`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ticket(pub u64);
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    Start(Ticket, Box<Launch>),
+    Command(Ticket, InstanceId, Command),
+    Finished(RunId, Box<Report>),
+    /// The run obeyed an [`Action::Interrupt`].
+    Interrupted(RunId),
+    Progress(RunId, Box<Progress>),
+    Polled(Box<Polled>),
+    /// Look at the mailbox.
+    Mail,
+    /// Look again at sources and trackers.
+    Poll,
+}
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub program: Arc<Program>,
+    /// Already conformed to the root workflow's inputs.
+    pub input: Value,
+    /// The same workflow and key give the same instance.
+    pub key: Option<Text>,
+    pub fixture: bool,
+    pub budget: Budget,
+    pub drive: Option<Drive>,
+}
+
+/// What a worker does for a tree that it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Drive {
+    /// Fires one instance's rules, and starts no effect.
+    Step(InstanceId),
+    /// Starts one instance's effects and fires none of its rules. The rest of its tree runs, for
+    /// so many rounds each.
+    Pass(InstanceId, u32),
+    Run,
+}
+
+/// Each may travel through the mailbox to the worker that owns the instance.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Command {
+    Attend(Drive),
+    Signal { name: Text, payload: Value, delivery: Option<Text> },
+    /// With some of the fields of a `Message`.
+    Message { channel: Text, fields: Value },
+    Answer { effect: EffectId, reply: Reply, by: Text },
+    Pause,
+    Resume,
+    Cancel,
+    Retry(Option<EffectId>),
+    Recover,
+    Budget(Budget),
+    Assert { include_tags: Vec<Text>, exclude_tags: Vec<Text> },
+}
+
+/// Says that a request is durable.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Receipt {
+    pub instance: InstanceId,
+    /// Of the request's own event, or else of the instance's last.
+    pub sequence: u64,
+    /// A live worker is running the instance, and so will act on the request.
+    pub driven: bool,
+    pub detail: Detail,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Detail {
+    None,
+    /// The start key was known, so nothing was started.
+    Existing,
+    /// Another worker holds the tree.
+    Elsewhere { idle: bool },
+    Admitted(Value),
+    Duplicate(Value),
+    Retried(Vec<EffectId>),
+    /// The sequence numbers of the events.
+    Recovered(Vec<u64>),
+    Asserted(Vec<AssertionResult>),
+}
+
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+pub enum Rejection {
+    #[error("there is no instance `{0}` in this store")]
+    UnknownInstance(Text),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("that key already started {0}, with another input")]
+    KeyTaken(InstanceId),
+    #[error("{0}")]
+    Failed(Text),
+}
+
+#[derive(Clone, Debug)]
+pub struct Polled {
+    pub instance: InstanceId,
+    pub source: Text,
+    pub feed: Feed,
+    pub observations: Vec<Observation>,
+    /// What could not be read. None if the feed was not asked this time.
+    pub problems: Option<Vec<Text>>,
+}
+
+/// Something to do, now that the decision is durable.
+#[derive(Debug)]
+pub enum Action {
+    Perform(Box<Job>),
+    /// Stop the run, and report [`Input::Interrupted`] unless it had finished.
+    Interrupt(RunId),
+    /// Stop the run if it is still going. Nothing more is wanted from it.
+    Abandon(RunId),
+    Answer(RunId, Answer),
+    /// For a run that may be waiting on this tool call.
+    ToolResult { run: RunId, call: Text, outcome: Outcome },
+    Reply(Ticket, Result<Receipt, Rejection>),
+    /// Answered by [`Input::Polled`].
+    Poll { instance: InstanceId, source: Text, feed: Feed },
+    /// The instance's feeds will not be polled from where they were.
+    ForgetFeeds(InstanceId),
+    /// That worker has mail.
+    Nudge(Text),
+}
+
+impl From<crate::EngineError> for Rejection {
+    fn from(error: crate::EngineError) -> Self {
+        match error {
+            crate::EngineError::UnknownInstance(id) => Self::UnknownInstance(id),
+            error => Self::Failed(whip_ir::text!("{error}")),
+        }
+    }
+}

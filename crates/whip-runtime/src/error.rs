@@ -1,0 +1,19 @@
+use whip_engine::{EngineError, Rejection};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+    #[error(transparent)]
+    Rejected(#[from] Rejection),
+    #[error("cannot start a worker: {0}")]
+    Setup(#[from] std::io::Error),
+    #[error("the worker has stopped")]
+    Stopped,
+}
+
+impl From<whip_store::StoreError> for Error {
+    fn from(error: whip_store::StoreError) -> Self {
+        Self::Engine(error.into())
+    }
+}

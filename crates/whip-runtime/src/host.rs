@@ -1,0 +1,48 @@
+use std::num::NonZero;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use whip_engine::{Host, Limits};
+use whip_ir::{Admission, InstanceId, Job, Performer};
+use whip_providers::{Models, World};
+
+use crate::presence::Roster;
+
+pub(crate) struct NativeHost {
+    pub models: Models,
+    pub world: World,
+    pub roster: Roster,
+}
+
+impl Host for NativeHost {
+    fn admit(&self, job: &Job) -> Admission {
+        match job.kind().performer() {
+            Performer::Model => self.models.admit(job),
+            _ => self.world.admit(job),
+        }
+    }
+
+    fn fresh_id(&mut self) -> InstanceId {
+        InstanceId(uuid::Uuid::now_v7().as_u128())
+    }
+
+    fn is_alive(&mut self, worker: &str) -> bool {
+        self.roster.is_alive(worker)
+    }
+}
+
+const PROCESSES_PER_CPU: usize = 4;
+const WANTED_DESCRIPTORS: u64 = 65_536;
+/// For the stores, the pipes of processes and the files of effects.
+const SPARE_DESCRIPTORS: u64 = 256;
+
+/// What this machine has room for, with at most `runs` in flight.
+pub(crate) fn limits(runs: usize) -> Limits {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let (current, most) = (current.unwrap_or(u64::MAX), maximum.unwrap_or(u64::MAX));
+    let wanted = WANTED_DESCRIPTORS.min(most).max(current);
+    let raised = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    let descriptors = if raised.is_ok() { wanted } else { current };
+    let descriptors = descriptors.saturating_sub(SPARE_DESCRIPTORS).max(descriptors / 8);
+    let cpus = std::thread::available_parallelism().map_or(1, NonZero::get);
+    Limits { runs, descriptors: descriptors.try_into().unwrap_or(usize::MAX), processes: PROCESSES_PER_CPU * cpus }
+}

@@ -1,0 +1,77 @@
+//! The questions that every front end asks of a store. None of them writes.
+
+use std::collections::{HashMap, VecDeque};
+
+use whip_engine::{Archive, EngineError};
+use whip_ir::{InstanceId, Usage};
+use whip_kernel::State;
+use whip_reports::{History, Recorder, Spend, StatusReport, record};
+
+pub struct Inspector<'a>(pub &'a mut Archive);
+
+impl Inspector<'_> {
+    /// Oldest first, children included.
+    pub fn instances(&mut self) -> Result<Vec<record::Instance>, EngineError> {
+        let record = |row: whip_store::InstanceRow| record::Instance {
+            instance_id: row.id.into(),
+            program_id: record::program_id(&row.workflow),
+            workflow: row.workflow,
+            version_id: record::version_id(row.version),
+            revision_epoch: row.epoch as usize,
+            status: row.status,
+            input: row.input,
+            created_at: row.created_at,
+            updated_at: row.updated_at,
+        };
+        Ok(self.0.journal.instances()?.into_iter().map(record).collect())
+    }
+
+    pub fn history(&mut self, id: InstanceId) -> Result<History, EngineError> {
+        self.log(id, u64::MAX, |_| {})
+    }
+
+    /// Hands over each event after a sequence number, as it is read.
+    pub fn log(&mut self, id: InstanceId, after: u64, mut each: impl FnMut(record::Event)) -> Result<History, EngineError> {
+        let mut recorder = Recorder::default();
+        let state = self.0.replay(id, |state, entry, changes| {
+            let sequence = recorder.observe(state, entry, changes);
+            if state.sequence > after {
+                let events = whip_reports::events(state, entry, changes, sequence);
+                events.into_iter().filter(|event| event.sequence > after).for_each(&mut each);
+            }
+        })?;
+        Ok(recorder.finish(state))
+    }
+
+    pub fn status(&mut self, id: InstanceId) -> Result<StatusReport, EngineError> {
+        let after = self.0.state(id)?.sequence.saturating_sub(StatusReport::RECENT_EVENTS as u64);
+        let mut recent = VecDeque::new();
+        let history = self.log(id, after, |event| recent.push_back(event))?;
+        recent.drain(..recent.len().saturating_sub(StatusReport::RECENT_EVENTS));
+        let relatives = match history.children() {
+            [] => Vec::new(),
+            _ => self.0.journal.descendants(history.state.root())?,
+        };
+        let relatives: HashMap<_, _> = relatives.into_iter().map(|row| (row.id, (row.workflow, row.status))).collect();
+        let spend = self.spend(&history.state)?;
+Ok(StatusReport::new(&history, recent.into(), spend, |child| relatives.get(&child).cloned()))
+    }
+
+    /// What an instance and its descendants have used. A call in flight counts as a call.
+    pub fn spend(&mut self, state: &State) -> Result<Spend, EngineError> {
+        let own = |state: &State| state.spent + Usage { calls: state.reserved.calls, ..Usage::default() };
+        let (mut used, mut pending) = (own(state), Vec::from_iter(state.children.keys().copied()));
+        while let Some(child) = pending.pop() {
+            let child = self.0.state(child)?;
+            used += own(&child);
+            pending.extend(child.children.keys());
+        }
+        Ok(Spend::new(used, state.budget))
+    }
+
+    /// The pending questions, oldest first.
+    pub fn inbox(&mut self) -> Result<Vec<record::InboxItem>, EngineError> {
+        let item = |row: whip_store::QuestionRow| record::InboxItem::new(row.instance, row.effect, row.asked_at, &row.input, None);
+        Ok(self.0.journal.questions()?.into_iter().map(item).collect())
+    }
+}

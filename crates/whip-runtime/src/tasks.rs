@@ -1,0 +1,144 @@
+//! Runs and polls, as tasks on tokio.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use tokio::sync::oneshot;
+use tokio::task::AbortHandle;
+use whip_engine::{Input, Polled};
+use whip_ir::{
+    Answer, Failure, Feed, InstanceId, Job, Outcome, Performer, Progress, Report, RunId, Text, text,
+};
+use whip_providers::{Link, Models, Poller, World};
+
+use crate::Handle;
+use crate::handle::Message;
+
+/// Files are polled as often as the worker likes, but somebody else's server is not.
+const HTTP_POLL_PAUSE: Duration = Duration::from_secs(15);
+
+pub(crate) struct Tasks {
+    tokio: tokio::runtime::Handle,
+    models: Models,
+    world: World,
+    worker: Handle,
+    link: Link,
+    running: HashMap<RunId, AbortHandle>,
+    /// Runs that wait for an answer, with the tool call that they wait on.
+    waiting: HashMap<RunId, (Option<Text>, oneshot::Sender<Answer>)>,
+    feeds: HashMap<InstanceId, HashMap<Text, Followed>>,
+    polls: u64,
+}
+
+struct Followed {
+    /// None while its task has it.
+    poller: Option<Box<Poller>>,
+    poll: u64,
+    polled_at: Instant,
+}
+
+/// Reports a run's end even if its task is aborted or panics.
+struct Ending {
+    run: RunId,
+    worker: Handle,
+    report: Option<Report>,
+}
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        let panicked = std::thread::panicking().then(|| Failure::new("the provider panicked").into());
+        self.worker.send(Message::Input(match self.report.take().or(panicked) {
+            Some(report) => Input::Finished(self.run, Box::new(report)),
+            None => Input::Interrupted(self.run),
+        }));
+    }
+}
+
+impl Ending {
+    fn with(mut self, report: Report) {
+        self.report = Some(report);
+    }
+}
+
+impl Tasks {
+    pub(crate) fn new(tokio: tokio::runtime::Handle, models: Models, world: World, worker: Handle) -> Self {
+        let linked = worker.clone();
+        let link = Link::new(move |run, progress, answer| {
+            linked.send(Message::Progress(run, Box::new(progress), answer));
+        });
+        let (running, waiting, feeds) = Default::default();
+        Self { tokio, models, world, worker, link, running, waiting, feeds, polls: 0 }
+    }
+
+    /// Gives the result at once if it is ready, which spares two hops between threads.
+    pub(crate) fn perform(&mut self, job: Job) -> Option<Input> {
+        let (run, _context) = (job.run, self.tokio.enter());
+        let mut future: Pin<Box<dyn Future<Output = Report> + Send>> = match job.kind().performer() {
+            Performer::Model => Box::pin(self.models.run(job, self.link.clone())),
+            _ => Box::pin(self.world.run(job)),
+        };
+        if let Poll::Ready(report) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return Some(Input::Finished(run, Box::new(report)));
+        }
+        let ending = Ending { run, worker: self.worker.clone(), report: None };
+        let task = self.tokio.spawn(async move { ending.with(future.await) });
+        self.running.insert(run, task.abort_handle());
+        None
+    }
+
+    pub(crate) fn stop(&mut self, run: RunId) {
+        self.running.remove(&run).iter().for_each(AbortHandle::abort);
+        self.waiting.remove(&run);
+    }
+
+    pub(crate) fn expect_answer(&mut self, run: RunId, progress: &Progress, answer: oneshot::Sender<Answer>) {
+        let call = if let Progress::Tool { call, .. } = progress { Some(call.clone()) } else { None };
+        self.waiting.insert(run, (call, answer));
+    }
+
+    pub(crate) fn answer(&mut self, run: RunId, answer: Answer) {
+        // The run may have been stopped since it asked.
+        let _ = self.waiting.remove(&run).map(|(_, sender)| sender.send(answer));
+    }
+
+    pub(crate) fn tool_result(&mut self, run: RunId, call: &Text, outcome: Outcome) {
+        if self.waiting.get(&run).is_some_and(|(awaited, _)| awaited.as_ref() == Some(call)) {
+            self.answer(run, Answer::Tool(outcome));
+        }
+    }
+
+    /// Gives an empty result at once if it is too soon to ask again.
+    pub(crate) fn poll(&mut self, instance: InstanceId, source: Text, feed: Feed) -> Option<Input> {
+        let mut polled = Box::new(Polled { instance, source, feed, observations: Vec::new(), problems: None });
+        let feeds = self.feeds.entry(instance).or_default();
+        let known = feeds.get_mut(&polled.source);
+        let is_recent = known.as_ref().is_some_and(|known| known.polled_at.elapsed() < HTTP_POLL_PAUSE);
+        if is_recent && matches!(polled.feed, Feed::Http { .. }) {
+            return Some(Input::Polled(polled));
+        }
+        let kept = known.and_then(|known| known.poller.take());
+        let mut poller = kept.unwrap_or_else(|| Box::new(self.world.poller(&polled.feed)));
+        self.polls += 1;
+        let (poll, worker) = (self.polls, self.worker.clone());
+        feeds.insert(polled.source.clone(), Followed { poller: None, poll, polled_at: Instant::now() });
+        self.tokio.spawn(async move {
+            let failed = poller.poll().await.map(|seen| polled.observations = seen).err();
+            let problems = failed.into_iter().chain(poller.take_skipped());
+            polled.problems = Some(problems.map(|problem| text!("{problem}")).collect());
+            worker.send(Message::Polled(polled, poll, poller));
+        });
+        None
+    }
+
+    /// Keeps a poller for its next poll. A forgotten one's observations are dropped with it.
+    pub(crate) fn polled(&mut self, polled: Box<Polled>, poll: u64, poller: Box<Poller>) -> Option<Input> {
+        let known = self.feeds.get_mut(&polled.instance)?.get_mut(&polled.source)?;
+        (known.poll == poll).then(|| known.poller = Some(poller)).map(|()| Input::Polled(polled))
+    }
+
+    pub(crate) fn forget_feeds(&mut self, instance: InstanceId) {
+        self.feeds.remove(&instance);
+    }
+}
