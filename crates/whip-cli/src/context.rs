@@ -66,9 +66,15 @@ impl Context {
     }
 
     /// Compiles a file, and shows its warnings or errors on standard error.
-    pub(crate) fn try_compile(&self, path: &Path, options: &Options) -> Result<Compiled, CompileError> {
+    pub(crate) fn try_compile(
+        &self,
+        path: &Path,
+        options: &Options,
+    ) -> Result<Compiled, CompileError> {
         let compiled = whip_runtime::compile_file(path, options);
-        if let Ok(Compiled { warnings: report, .. }) | Err(CompileError::Refused(report)) = &compiled {
+        if let Ok(Compiled { warnings: report, .. }) | Err(CompileError::Refused(report)) =
+            &compiled
+        {
             self.show(report);
         }
         compiled
@@ -77,7 +83,9 @@ impl Context {
     pub(crate) fn compile(&self, path: &Path, options: &Options) -> Result<Arc<Program>, Failure> {
         match self.try_compile(path, options) {
             Ok(compiled) => Ok(Arc::new(compiled.program)),
-            Err(error @ CompileError::Refused(_)) => Err(Failure::new(Kind::Diagnostics, error).already_shown()),
+            Err(error @ CompileError::Refused(_)) => {
+                Err(Failure::new(Kind::Diagnostics, error).already_shown())
+            }
             Err(error) => Err(Failure::new(Kind::Io, error)),
         }
     }

@@ -52,7 +52,9 @@ impl Failure {
     pub(crate) fn exit(&self) -> Exit {
         match self.kind {
             Kind::Usage | Kind::InvalidInput | Kind::Setup => Exit::Usage,
-            Kind::Io | Kind::Diagnostics | Kind::NotFound | Kind::Refused | Kind::Store => Exit::Failed,
+            Kind::Io | Kind::Diagnostics | Kind::NotFound | Kind::Refused | Kind::Store => {
+                Exit::Failed
+            }
         }
     }
 }
@@ -91,7 +93,9 @@ impl From<EngineError> for Failure {
     fn from(error: EngineError) -> Self {
         match error {
             EngineError::Store(error) => error.into(),
-            EngineError::UnknownInstance(_) | EngineError::AmbiguousInstance(_) => Self::new(Kind::NotFound, error),
+            EngineError::UnknownInstance(_) | EngineError::AmbiguousInstance(_) => {
+                Self::new(Kind::NotFound, error)
+            }
             _ => Self::new(Kind::Store, error),
         }
     }

@@ -124,7 +124,8 @@ fn provider_kind(name: &str) -> Result<AgentKind, BadFlag> {
 }
 
 fn millionths(dollars: &str) -> Result<u64, BadFlag> {
-    let dollars = dollars.parse::<f64>().ok().filter(|dollars| dollars.is_finite() && *dollars >= 0.0);
+    let dollars =
+        dollars.parse::<f64>().ok().filter(|dollars| dollars.is_finite() && *dollars >= 0.0);
     dollars.map(|dollars| (dollars * 1e6).round() as u64).ok_or(BadFlag::Dollars)
 }
 
@@ -140,7 +141,10 @@ impl ScriptFlags {
     }
 
     pub(crate) fn manifest(&self) -> Result<Manifest, Failure> {
-        self.script_manifest.as_deref().map_or(Ok(Manifest::default()), Manifest::load).or_fail(Kind::Setup)
+        self.script_manifest
+            .as_deref()
+            .map_or(Ok(Manifest::default()), Manifest::load)
+            .or_fail(Kind::Setup)
     }
 }
 
@@ -154,7 +158,11 @@ impl ModelFlags {
         self.provider.unwrap_or(AgentKind::Owned).to_string()
     }
 
-    pub(crate) fn settings(&self, context: &Context, fixture: Fixture) -> Result<ModelSettings, Failure> {
+    pub(crate) fn settings(
+        &self,
+        context: &Context,
+        fixture: Fixture,
+    ) -> Result<ModelSettings, Failure> {
         if self.is_fixture() && self.model.is_some() {
             warn("warning: --provider fixture answers every call; leave it out to use --model");
         }
@@ -167,7 +175,9 @@ impl ModelFlags {
             base_url: self.base_url.clone(),
             fixture,
             store: context.stores.file().map(PathBuf::from),
-            tools: tools.map(|path| context.compile(path.as_ref(), &Options::default())).collect::<Result<_, _>>()?,
+            tools: tools
+                .map(|path| context.compile(path.as_ref(), &Options::default()))
+                .collect::<Result<_, _>>()?,
         };
         ModelSettings::new(options, &context.environment).or_fail(Kind::Setup)
     }
@@ -175,15 +185,29 @@ impl ModelFlags {
 
 impl WorkerFlags {
     /// `program` is what the worker will run, if that is known.
-    pub(crate) fn config(&self, context: &Context, program: Option<&Program>) -> Result<Config, Failure> {
+    pub(crate) fn config(
+        &self,
+        context: &Context,
+        program: Option<&Program>,
+    ) -> Result<Config, Failure> {
         let FixtureFlags { fail, timeout, cancel, variant } = &self.fixture;
-        if let Some((program, name)) = program.zip(variant.as_ref()).filter(|(p, v)| !fixture::offers_variant(p, v)) {
+        if let Some((program, name)) =
+            program.zip(variant.as_ref()).filter(|(p, v)| !fixture::offers_variant(p, v))
+        {
             let workflow = &program.root_workflow().name;
-            return Err(Failure::new(Kind::Usage, format_args!("no enum of `{workflow}` has a variant `{name}`")));
+            return Err(Failure::new(
+                Kind::Usage,
+                format_args!("no enum of `{workflow}` has a variant `{name}`"),
+            ));
         }
         let forced = [(fail, Forced::Fail), (timeout, Forced::Timeout), (cancel, Forced::Cancel)];
-        let result = forced.into_iter().find(|(given, _)| **given).map_or(Forced::Complete, |(_, result)| result);
-        let models = self.models.settings(context, Fixture { result, variant: variant.as_deref().map(Into::into) })?;
+        let result = forced
+            .into_iter()
+            .find(|(given, _)| **given)
+            .map_or(Forced::Complete, |(_, result)| result);
+        let models = self
+            .models
+            .settings(context, Fixture { result, variant: variant.as_deref().map(Into::into) })?;
         let environment = context.environment.clone().hiding(models.key_variables());
         let world = WorldSettings {
             exec_profile: self.scripts.exec_profile.unwrap_or_default(),
@@ -191,9 +215,15 @@ impl WorkerFlags {
             stdout_is_reserved: context.out.json,
             ..WorldSettings::from_environment(environment, &context.stores.runs)
         };
-        let concurrency = context.environment.text("WHIPPLESCRIPT_WORKER_CONCURRENCY").map(str::parse::<NonZero<usize>>);
+        let concurrency = context
+            .environment
+            .text("WHIPPLESCRIPT_WORKER_CONCURRENCY")
+            .map(str::parse::<NonZero<usize>>);
         let concurrency = concurrency.transpose().map_err(|_| {
-            Failure::new(Kind::Setup, "WHIPPLESCRIPT_WORKER_CONCURRENCY must be a whole number above 0")
+            Failure::new(
+                Kind::Setup,
+                "WHIPPLESCRIPT_WORKER_CONCURRENCY must be a whole number above 0",
+            )
         })?;
         Ok(Config {
             stores: context.stores.clone(),
@@ -206,7 +236,8 @@ impl WorkerFlags {
 
     /// For a worker that performs nothing, and so must not trip over the settings for effects.
     pub(crate) fn clerk(context: &Context) -> Result<Config, Failure> {
-        let models = ModelSettings::new(ModelOptions::default(), &Environment::default()).or_fail(Kind::Setup)?;
+        let models = ModelSettings::new(ModelOptions::default(), &Environment::default())
+            .or_fail(Kind::Setup)?;
         let (stores, world) = (context.stores.clone(), WorldSettings::default());
         Ok(Config { stores, models, world, concurrency: 1, repeat_model_calls: false })
     }
@@ -225,15 +256,24 @@ impl ProgramFlag {
         self.check(context, &mut archive, id).map(|()| id)
     }
 
-    pub(crate) fn check(&self, context: &Context, archive: &mut Archive, id: InstanceId) -> Result<(), Failure> {
+    pub(crate) fn check(
+        &self,
+        context: &Context,
+        archive: &mut Archive,
+        id: InstanceId,
+    ) -> Result<(), Failure> {
         let Some(path) = &self.program else { return Ok(()) };
         let active: Arc<Program> = archive.active_program(id)?;
-        let root = self.root.root.clone().unwrap_or_else(|| active.bundle.root_workflow.to_string());
+        let root =
+            self.root.root.clone().unwrap_or_else(|| active.bundle.root_workflow.to_string());
         let given = context.compile(path, &Options { root: Some(root), ..Options::default() })?;
         if Version::id_of(&given) == Version::id_of(&active) {
             return Ok(());
         }
-        let message = format_args!("{id} does not run `{}` as it is now; leave --program out to use the stored program", path.display());
+        let message = format_args!(
+            "{id} does not run `{}` as it is now; leave --program out to use the stored program",
+            path.display()
+        );
         Err(Failure::new(Kind::Refused, message))
     }
 }

@@ -13,7 +13,10 @@ use crate::failure::{Failure, Kind};
 
 /// The value of a flag that takes JSON, or `@FILE`.
 pub(crate) fn json_argument(flag: &str, argument: &str) -> Result<Value, Failure> {
-    let file = argument.strip_prefix('@').map(|path| read(flag, Path::new(path), VALUE_BYTES)).transpose()?;
+    let file = argument
+        .strip_prefix('@')
+        .map(|path| read(flag, Path::new(path), VALUE_BYTES))
+        .transpose()?;
     let record = JsonRecords::single(file.as_deref().unwrap_or(argument));
     record.map(|record| record.value).map_err(|error| invalid(flag, error))
 }
@@ -28,22 +31,29 @@ pub(crate) fn start_input(program: &Program, argument: Option<&str>) -> Result<V
 
 /// The start inputs of a file with one on each line. One bad line refuses them all.
 pub(crate) fn start_inputs(program: &Program, path: &Path) -> Result<Vec<Value>, Failure> {
-    let refuse = |error| invalid("--inputs", format_args!("`{}`: {error}\n{}", path.display(), shape(program)));
+    let refuse = |error| {
+        invalid("--inputs", format_args!("`{}`: {error}\n{}", path.display(), shape(program)))
+    };
     let conform = |record: whip_providers::rows::Record| {
         let conformed = program.root_workflow().conform_input(&program.schema, &record.value);
         conformed.map_err(|mismatch| record.refuse(mismatch))
     };
-    JsonRecords::new(&read("--inputs", path, IMPORT_BYTES)?).map(|record| record.and_then(conform).map_err(refuse)).collect()
+    JsonRecords::new(&read("--inputs", path, IMPORT_BYTES)?)
+        .map(|record| record.and_then(conform).map_err(refuse))
+        .collect()
 }
 
 fn shape(program: &Program) -> String {
     let workflow = program.root_workflow();
-    let inputs = workflow.inputs.iter().map(|(name, ty)| format!("\"{name}\": {}", program.schema.show(ty)));
+    let inputs =
+        workflow.inputs.iter().map(|(name, ty)| format!("\"{name}\": {}", program.schema.show(ty)));
     format!("workflow `{}` takes {{{}}}", workflow.name, inputs.collect::<Vec<_>>().join(", "))
 }
 
 fn read(flag: &str, path: &Path, limit: usize) -> Result<String, Failure> {
-    let refuse = |cause: &dyn std::fmt::Display| invalid(flag, format_args!("cannot read `{}`: {cause}", path.display()));
+    let refuse = |cause: &dyn std::fmt::Display| {
+        invalid(flag, format_args!("cannot read `{}`: {cause}", path.display()))
+    };
     let too_big = || refuse(&format_args!("it is larger than the limit of {} MiB", limit / MIB));
     let file = File::open(path).map_err(|error| refuse(&error))?;
     if file.metadata().is_ok_and(|metadata| metadata.len() > limit as u64) {

@@ -55,5 +55,7 @@ fn usage(error: &clap::Error) -> Exit {
     }
     let mut out = Output::new(std::env::args_os().any(|argument| argument == "--json"));
     let message = error.render().to_string();
-    out.finish(Err(Failure::new(Kind::Usage, message.trim_start_matches("error: ").trim_end()).already_shown()))
+    out.finish(Err(
+        Failure::new(Kind::Usage, message.trim_start_matches("error: ").trim_end()).already_shown()
+    ))
 }

@@ -20,7 +20,12 @@ pub(crate) struct Output {
 
 impl Output {
     pub(crate) fn new(json: bool) -> Self {
-        Self { json, stdout: BufWriter::with_capacity(1 << 16, io::stdout()), broken: None, has_value: false }
+        Self {
+            json,
+            stdout: BufWriter::with_capacity(1 << 16, io::stdout()),
+            broken: None,
+            has_value: false,
+        }
     }
 
     /// A line of the text form. Control characters are escaped, so a value cannot forge a line.
@@ -45,7 +50,11 @@ impl Output {
     /// One compact value on a line of its own, whatever the form.
     pub(crate) fn json_line(&mut self, value: &impl Serialize) {
         self.has_value = true;
-        self.write(|stdout| serde_json::to_writer(&mut *stdout, value).map_err(io::Error::from).and_then(|()| writeln!(stdout)));
+        self.write(|stdout| {
+            serde_json::to_writer(&mut *stdout, value)
+                .map_err(io::Error::from)
+                .and_then(|()| writeln!(stdout))
+        });
     }
 
     /// Both forms of a list: a JSON array, or a table of the cells that `row` picks.
@@ -83,7 +92,8 @@ impl Output {
     pub(crate) fn finish(&mut self, result: Finished) -> Exit {
         self.flush();
         let broken = self.broken.take_if(|error| error.kind() != io::ErrorKind::BrokenPipe);
-        let unwritten = |error| Err(Failure::new(Kind::Io, format_args!("cannot write the output: {error}")));
+        let unwritten =
+            |error| Err(Failure::new(Kind::Io, format_args!("cannot write the output: {error}")));
         result.and_then(|exit| broken.map_or(Ok(exit), unwritten)).unwrap_or_else(|failure| {
             if !failure.shown {
                 format!("error: {}", failure.message).lines().for_each(warn);
@@ -116,11 +126,13 @@ impl<const N: usize> List<'_, N> {
         if self.out.json {
             let opening = if self.length == 1 { b"[" } else { b"," };
             self.out.has_value = true;
-            return self.out.write(|stdout| stdout.write_all(opening).and_then(|()| Ok(serde_json::to_writer(stdout, item)?)));
+            return self.out.write(|stdout| {
+                stdout.write_all(opening).and_then(|()| Ok(serde_json::to_writer(stdout, item)?))
+            });
         }
         let cells = row(item).map(|cell| one_line(&cell).to_string());
         match &mut self.table {
-            Some(table) => drop(table.add_row(cells)),
+            Some(table) => { table.add_row(cells); },
             None => self.out.write(|stdout| writeln!(stdout, "{}", cells.join("\t"))),
         }
     }
@@ -129,7 +141,9 @@ impl<const N: usize> List<'_, N> {
         match (self.out.json, self.table, self.length) {
             (true, _, 0) => self.out.value(&[(); 0]),
             (true, ..) => self.out.write(|stdout| writeln!(stdout, "]")),
-            (false, Some(table), 1..) => self.out.write(|stdout| writeln!(stdout, "{}", table.trim_fmt())),
+            (false, Some(table), 1..) => {
+                self.out.write(|stdout| writeln!(stdout, "{}", table.trim_fmt()))
+            }
             (false, ..) => {}
         }
     }

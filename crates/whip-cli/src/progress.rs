@@ -19,7 +19,8 @@ impl Progress {
     pub(crate) fn new() -> Self {
         let bar = (io::stderr().is_terminal() && io::stdout().is_terminal()).then(|| {
             let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}");
-            let bar = ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+            let bar = ProgressBar::new_spinner()
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
             bar.enable_steady_tick(REFRESH);
             bar
         });
@@ -41,15 +42,24 @@ impl Progress {
         let detail = match states[..] {
             _ if engine.is_draining() => "stopping; press Ctrl-C again to stop at once".into(),
             [only] => waiting(only),
-            _ => format!("{} of {} instances ended", states.iter().filter(|it| it.status.is_final()).count(), states.len()),
+            _ => format!(
+                "{} of {} instances ended",
+                states.iter().filter(|it| it.status.is_final()).count(),
+                states.len()
+            ),
         };
-        bar.set_message(format!("{settled}/{all} effects done, {} running; {detail}", engine.runs_in_flight()));
+        bar.set_message(format!(
+            "{settled}/{all} effects done, {} running; {detail}",
+            engine.runs_in_flight()
+        ));
     }
 }
 
 fn waiting(state: &State) -> String {
     let first = whip_reports::waits(state).into_iter().next();
-    first.map(|wait| whip_providers::text::one_line(&format!("waiting for {wait}")).to_string()).unwrap_or_default()
+    first
+        .map(|wait| whip_providers::text::one_line(&format!("waiting for {wait}")).to_string())
+        .unwrap_or_default()
 }
 
 impl Drop for Progress {

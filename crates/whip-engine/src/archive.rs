@@ -64,7 +64,8 @@ impl Archive {
         }
         let missing = || StoreError::Damaged(text!("the program {id:.16} is missing"));
         let bundle: Bundle = codec::decode(&self.journal.bundle(id)?.ok_or_else(missing)?)?;
-        let program = whip_compiler::load(&bundle).map_err(|e| EngineError::Program(text!("{e}")))?;
+        let program =
+            whip_compiler::load(&bundle).map_err(|e| EngineError::Program(text!("{e}")))?;
         Ok(self.programs.entry(id).or_insert(Arc::new(program)).clone())
     }
 
@@ -90,7 +91,11 @@ impl Archive {
     }
 
     /// The state with nothing forgotten, after some events that are not stored yet.
-    pub(crate) fn recall(&mut self, id: InstanceId, unsaved: &[Entry]) -> Result<(State, u64), EngineError> {
+    pub(crate) fn recall(
+        &mut self,
+        id: InstanceId,
+        unsaved: &[Entry],
+    ) -> Result<(State, u64), EngineError> {
         self.fold(id, Retention::Everything, unsaved, &mut |_, _, _| {})
     }
 
@@ -130,7 +135,12 @@ impl Archive {
         state.map(|state| (state, row)).ok_or_else(|| EngineError::unknown(id))
     }
 
-    fn named(&mut self, instance: InstanceId, id: Digest, workflow: &str) -> Result<Arc<Version>, EngineError> {
+    fn named(
+        &mut self,
+        instance: InstanceId,
+        id: Digest,
+        workflow: &str,
+    ) -> Result<Arc<Version>, EngineError> {
         let program = self.program(id)?;
         let index = program.workflows.get_index_of(workflow);
         let index = index.ok_or(EngineError::Fold(instance, FoldError::Unknown("a workflow")))?;

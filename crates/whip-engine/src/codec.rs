@@ -16,7 +16,9 @@ pub(crate) fn encode<T: Serialize + ?Sized>(record: &T) -> Result<Vec<u8>, Store
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError> {
     match bytes.split_first() {
         Some((&VERSION, body)) => postcard::from_bytes(body).map_err(damaged),
-        _ => Err(StoreError::Damaged("a record is in an encoding that this whip does not know".into())),
+        _ => Err(StoreError::Damaged(
+            "a record is in an encoding that this whip does not know".into(),
+        )),
     }
 }
 

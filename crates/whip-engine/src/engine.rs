@@ -58,7 +58,10 @@ enum Origin {
     Host(Ticket),
     /// An `emit signal`.
     Effect(RunId, whip_ir::Value),
-    Letter { id: Text, sender: Text },
+    Letter {
+        id: Text,
+        sender: Text,
+    },
 }
 
 /// An input, or a command that the engine gave itself.
@@ -133,7 +136,8 @@ impl Engine {
             flights: Flights::new(settings.limits),
             settings,
             inbox: VecDeque::new(),
-            dropped: Vec::new(), parked: VecDeque::new(),
+            dropped: Vec::new(),
+            parked: VecDeque::new(),
             posted: IndexMap::new(),
             mail_is_due: false,
             stored_programs: HashSet::default(),
@@ -187,9 +191,8 @@ impl Engine {
 
     /// Whether another round has something to do without any new input.
     pub fn is_busy(&self) -> bool {
-        !(self.inbox.is_empty() && self.busy.is_empty() && self.dropped.is_empty())
-            || !self.workspace_jobs.is_empty()
-            || !self.draft.is_empty()
+let has_nothing_queued = self.inbox.is_empty() && self.busy.is_empty() && self.dropped.is_empty();
+!(has_nothing_queued && self.workspace_jobs.is_empty() && self.draft.is_empty())
     }
 
     /// Whether some answer is still to come: from a run, a feed or another worker.
@@ -220,7 +223,7 @@ impl Engine {
     }
 
     /// Fires no more rules and starts no more runs. Those in flight finish, except that a turn
-/// stops before its next model call or while it waits for a tool's child.
+    /// stops before its next model call or while it waits for a tool's child.
     pub fn drain(&mut self) {
         self.draining = true;
         self.submit(Input::Mail);
@@ -247,7 +250,9 @@ impl Engine {
         work.sort_by_key(|work| result_of(work).ok_or(()));
         work.into_iter().try_for_each(|work| self.apply(work.clone()))?;
         self.read_mail()?;
-        if self.draining { self.requeue_standing_by(); }
+        if self.draining {
+            self.requeue_standing_by();
+        }
         self.attend_all()
     }
 

@@ -22,5 +22,4 @@ impl EngineError {
     pub(crate) fn unknown(id: InstanceId) -> Self {
         Self::UnknownInstance(text!("{id}"))
     }
-
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use whip_ir::{
-    Answer, EffectId, Feed, InstanceId, Job, Observation, Outcome, Program, Progress, Report, RunId,
-    Text, Value,
+    Answer, EffectId, Feed, InstanceId, Job, Observation, Outcome, Program, Progress, Report,
+    RunId, Text, Value,
 };
 use whip_kernel::{AssertionResult, Budget, Refusal, Reply};
 
@@ -55,17 +55,31 @@ pub enum Drive {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
     Attend(Drive),
-    Signal { name: Text, payload: Value, delivery: Option<Text> },
+    Signal {
+        name: Text,
+        payload: Value,
+        delivery: Option<Text>,
+    },
     /// With some of the fields of a `Message`.
-    Message { channel: Text, fields: Value },
-    Answer { effect: EffectId, reply: Reply, by: Text },
+    Message {
+        channel: Text,
+        fields: Value,
+    },
+    Answer {
+        effect: EffectId,
+        reply: Reply,
+        by: Text,
+    },
     Pause,
     Resume,
     Cancel,
     Retry(Option<EffectId>),
     Recover,
     Budget(Budget),
-    Assert { include_tags: Vec<Text>, exclude_tags: Vec<Text> },
+    Assert {
+        include_tags: Vec<Text>,
+        exclude_tags: Vec<Text>,
+    },
 }
 
 /// Says that a request is durable.
@@ -85,7 +99,9 @@ pub enum Detail {
     /// The start key was known, so nothing was started.
     Existing,
     /// Another worker holds the tree.
-    Elsewhere { idle: bool },
+    Elsewhere {
+        idle: bool,
+    },
     Admitted(Value),
     Duplicate(Value),
     Retried(Vec<EffectId>),
@@ -126,10 +142,18 @@ pub enum Action {
     Abandon(RunId),
     Answer(RunId, Answer),
     /// For a run that may be waiting on this tool call.
-    ToolResult { run: RunId, call: Text, outcome: Outcome },
+    ToolResult {
+        run: RunId,
+        call: Text,
+        outcome: Outcome,
+    },
     Reply(Ticket, Result<Receipt, Rejection>),
     /// Answered by [`Input::Polled`].
-    Poll { instance: InstanceId, source: Text, feed: Feed },
+    Poll {
+        instance: InstanceId,
+        source: Text,
+        feed: Feed,
+    },
     /// The instance's feeds will not be polled from where they were.
     ForgetFeeds(InstanceId),
     /// That worker has mail.

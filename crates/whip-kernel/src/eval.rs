@@ -9,7 +9,7 @@ use std::cell::RefCell;
 
 pub(crate) use query::Running;
 use whip_ir::limits::VALUE_BYTES;
-use whip_ir::{Expr, Extra, Mismatch, Text, TooBig, Value, text};
+use whip_ir::{Expr, Extra, Mismatch, Query, Text, TooBig, Value, text};
 
 use crate::matcher::{Index, Topic};
 use crate::{Firing, FiringId, State, Version};
@@ -182,6 +182,19 @@ impl<'a> Scope<'a> {
         if let Some(reads) = self.reads {
             reads.borrow_mut().push(topic());
         }
+    }
+}
+
+impl State {
+    /// Evaluates an expression of the active version by scanning, with a rule's clauses bound.
+    pub fn evaluate(&self, expr: &Expr, slots: &[Value]) -> Result<Value, EvalError> {
+        Scope { slots, ..Scope::new(self, None) }.value(expr)
+    }
+
+    /// Whether a row passes the filter of a query that uses no binding.
+    pub fn passes(&self, query: &Query, row: &Value) -> bool {
+        let passes = |filter| Scope::new(self, None).with_row(row, |scope| scope.test(filter));
+        query.filter.iter().all(|filter| passes(filter) == Ok(true))
     }
 }
 

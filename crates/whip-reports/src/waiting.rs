@@ -25,8 +25,12 @@ impl fmt::Display for Wait {
 /// Unsettled effects first, then what could come from outside.
 pub fn waits(state: &State) -> Vec<Wait> {
     let mut waits = IndexMap::<_, usize>::new();
-if state.status.is_final() { return Vec::new(); }
-if state.status == InstanceStatus::Paused { waits.insert(("operator", text!("`whip resume {}`", state.id)), 1); }
+    if state.status.is_final() {
+        return Vec::new();
+    }
+    if state.status == InstanceStatus::Paused {
+        waits.insert(("operator", text!("`whip resume {}`", state.id)), 1);
+    }
     let unsettled = state.effects.iter().filter(|(_, effect)| effect.outcome().is_none());
     let all = unsettled.map(|(id, effect)| effect_wait(state, *id, effect)).chain(outside(state));
     all.for_each(|wait| *waits.entry(wait).or_default() += 1);

@@ -29,7 +29,11 @@ pub struct Handle(pub(crate) Sender<Message>);
 impl Handle {
     /// `on_reply` runs on the worker's thread once the request is durable, or refused. It is
     /// dropped uncalled if the worker stops first.
-    pub fn request(&self, request: Request, on_reply: impl FnOnce(Result<Receipt, Rejection>) + Send + 'static) {
+    pub fn request(
+        &self,
+        request: Request,
+        on_reply: impl FnOnce(Result<Receipt, Rejection>) + Send + 'static,
+    ) {
         self.send(Message::Request(request, Box::new(on_reply)));
     }
 

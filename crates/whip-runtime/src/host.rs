@@ -44,5 +44,9 @@ pub(crate) fn limits(runs: usize) -> Limits {
     let descriptors = if raised.is_ok() { wanted } else { current };
     let descriptors = descriptors.saturating_sub(SPARE_DESCRIPTORS).max(descriptors / 8);
     let cpus = std::thread::available_parallelism().map_or(1, NonZero::get);
-    Limits { runs, descriptors: descriptors.try_into().unwrap_or(usize::MAX), processes: PROCESSES_PER_CPU * cpus }
+    Limits {
+        runs,
+        descriptors: descriptors.try_into().unwrap_or(usize::MAX),
+        processes: PROCESSES_PER_CPU * cpus,
+    }
 }

@@ -31,7 +31,12 @@ impl Inspector<'_> {
     }
 
     /// Hands over each event after a sequence number, as it is read.
-    pub fn log(&mut self, id: InstanceId, after: u64, mut each: impl FnMut(record::Event)) -> Result<History, EngineError> {
+    pub fn log(
+        &mut self,
+        id: InstanceId,
+        after: u64,
+        mut each: impl FnMut(record::Event),
+    ) -> Result<History, EngineError> {
         let mut recorder = Recorder::default();
         let state = self.0.replay(id, |state, entry, changes| {
             let sequence = recorder.observe(state, entry, changes);
@@ -52,14 +57,18 @@ impl Inspector<'_> {
             [] => Vec::new(),
             _ => self.0.journal.descendants(history.state.root())?,
         };
-        let relatives: HashMap<_, _> = relatives.into_iter().map(|row| (row.id, (row.workflow, row.status))).collect();
+        let relatives: HashMap<_, _> =
+            relatives.into_iter().map(|row| (row.id, (row.workflow, row.status))).collect();
         let spend = self.spend(&history.state)?;
-Ok(StatusReport::new(&history, recent.into(), spend, |child| relatives.get(&child).cloned()))
+        Ok(StatusReport::new(&history, recent.into(), spend, |child| {
+            relatives.get(&child).cloned()
+        }))
     }
 
     /// What an instance and its descendants have used. A call in flight counts as a call.
     pub fn spend(&mut self, state: &State) -> Result<Spend, EngineError> {
-        let own = |state: &State| state.spent + Usage { calls: state.reserved.calls, ..Usage::default() };
+        let own =
+            |state: &State| state.spent + Usage { calls: state.reserved.calls, ..Usage::default() };
         let (mut used, mut pending) = (own(state), Vec::from_iter(state.children.keys().copied()));
         while let Some(child) = pending.pop() {
             let child = self.0.state(child)?;
@@ -71,7 +80,9 @@ Ok(StatusReport::new(&history, recent.into(), spend, |child| relatives.get(&chil
 
     /// The pending questions, oldest first.
     pub fn inbox(&mut self) -> Result<Vec<record::InboxItem>, EngineError> {
-        let item = |row: whip_store::QuestionRow| record::InboxItem::new(row.instance, row.effect, row.asked_at, &row.input, None);
+        let item = |row: whip_store::QuestionRow| {
+            record::InboxItem::new(row.instance, row.effect, row.asked_at, &row.input, None)
+        };
         Ok(self.0.journal.questions()?.into_iter().map(item).collect())
     }
 }

@@ -42,7 +42,10 @@ impl Roster {
 
 impl Presence {
     /// `on_hint` is called from another thread, and ends that thread by returning false.
-    pub(crate) fn announce(store: Option<&Path>, on_hint: impl Fn() -> bool + Send + 'static) -> io::Result<Self> {
+    pub(crate) fn announce(
+        store: Option<&Path>,
+        on_hint: impl Fn() -> bool + Send + 'static,
+    ) -> io::Result<Self> {
         let name = text!("{}", uuid::Uuid::now_v7().simple());
         let Some(store) = store else {
             return Ok(Self { name, roster: Roster(None), socket: None, _file: None });

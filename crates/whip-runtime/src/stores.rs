@@ -20,11 +20,13 @@ impl Stores {
     pub fn new(runs: Option<PathBuf>, environment: &Environment) -> Self {
         let set = |name| environment.get(name).filter(|path| !path.is_empty()).map(PathBuf::from);
         let default = |file| Path::new(".whipplescript").join(file);
-        let runs = runs.or_else(|| set("WHIPPLESCRIPT_STORE")).unwrap_or_else(|| default("store.sqlite"));
+        let runs =
+            runs.or_else(|| set("WHIPPLESCRIPT_STORE")).unwrap_or_else(|| default("store.sqlite"));
         let memory = set("WHIPPLESCRIPT_MEMORY_STORE").or_else(|| Sidecars::beside(&runs).memory());
         Self {
             tracker: set("WHIPPLESCRIPT_ITEMS_STORE").unwrap_or_else(|| default("items.sqlite")),
-            coordination: set("WHIPPLESCRIPT_COORDINATION_STORE").unwrap_or_else(|| default("coordination.sqlite")),
+            coordination: set("WHIPPLESCRIPT_COORDINATION_STORE")
+                .unwrap_or_else(|| default("coordination.sqlite")),
             memory: memory.unwrap_or_else(|| Sqlite::MEMORY.into()),
             runs,
         }

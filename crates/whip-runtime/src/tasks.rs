@@ -48,7 +48,8 @@ struct Ending {
 
 impl Drop for Ending {
     fn drop(&mut self) {
-        let panicked = std::thread::panicking().then(|| Failure::new("the provider panicked").into());
+        let panicked =
+            std::thread::panicking().then(|| Failure::new("the provider panicked").into());
         self.worker.send(Message::Input(match self.report.take().or(panicked) {
             Some(report) => Input::Finished(self.run, Box::new(report)),
             None => Input::Interrupted(self.run),
@@ -63,7 +64,12 @@ impl Ending {
 }
 
 impl Tasks {
-    pub(crate) fn new(tokio: tokio::runtime::Handle, models: Models, world: World, worker: Handle) -> Self {
+    pub(crate) fn new(
+        tokio: tokio::runtime::Handle,
+        models: Models,
+        world: World,
+        worker: Handle,
+    ) -> Self {
         let linked = worker.clone();
         let link = Link::new(move |run, progress, answer| {
             linked.send(Message::Progress(run, Box::new(progress), answer));
@@ -75,7 +81,8 @@ impl Tasks {
     /// Gives the result at once if it is ready, which spares two hops between threads.
     pub(crate) fn perform(&mut self, job: Job) -> Option<Input> {
         let (run, _context) = (job.run, self.tokio.enter());
-        let mut future: Pin<Box<dyn Future<Output = Report> + Send>> = match job.kind().performer() {
+        let mut future: Pin<Box<dyn Future<Output = Report> + Send>> = match job.kind().performer()
+        {
             Performer::Model => Box::pin(self.models.run(job, self.link.clone())),
             _ => Box::pin(self.world.run(job)),
         };
@@ -93,8 +100,14 @@ impl Tasks {
         self.waiting.remove(&run);
     }
 
-    pub(crate) fn expect_answer(&mut self, run: RunId, progress: &Progress, answer: oneshot::Sender<Answer>) {
-        let call = if let Progress::Tool { call, .. } = progress { Some(call.clone()) } else { None };
+    pub(crate) fn expect_answer(
+        &mut self,
+        run: RunId,
+        progress: &Progress,
+        answer: oneshot::Sender<Answer>,
+    ) {
+        let call =
+            if let Progress::Tool { call, .. } = progress { Some(call.clone()) } else { None };
         self.waiting.insert(run, (call, answer));
     }
 
@@ -111,10 +124,12 @@ impl Tasks {
 
     /// Gives an empty result at once if it is too soon to ask again.
     pub(crate) fn poll(&mut self, instance: InstanceId, source: Text, feed: Feed) -> Option<Input> {
-        let mut polled = Box::new(Polled { instance, source, feed, observations: Vec::new(), problems: None });
+        let mut polled =
+            Box::new(Polled { instance, source, feed, observations: Vec::new(), problems: None });
         let feeds = self.feeds.entry(instance).or_default();
         let known = feeds.get_mut(&polled.source);
-        let is_recent = known.as_ref().is_some_and(|known| known.polled_at.elapsed() < HTTP_POLL_PAUSE);
+        let is_recent =
+            known.as_ref().is_some_and(|known| known.polled_at.elapsed() < HTTP_POLL_PAUSE);
         if is_recent && matches!(polled.feed, Feed::Http { .. }) {
             return Some(Input::Polled(polled));
         }
@@ -122,7 +137,10 @@ impl Tasks {
         let mut poller = kept.unwrap_or_else(|| Box::new(self.world.poller(&polled.feed)));
         self.polls += 1;
         let (poll, worker) = (self.polls, self.worker.clone());
-        feeds.insert(polled.source.clone(), Followed { poller: None, poll, polled_at: Instant::now() });
+        feeds.insert(
+            polled.source.clone(),
+            Followed { poller: None, poll, polled_at: Instant::now() },
+        );
         self.tokio.spawn(async move {
             let failed = poller.poll().await.map(|seen| polled.observations = seen).err();
             let problems = failed.into_iter().chain(poller.take_skipped());
@@ -133,7 +151,12 @@ impl Tasks {
     }
 
     /// Keeps a poller for its next poll. A forgotten one's observations are dropped with it.
-    pub(crate) fn polled(&mut self, polled: Box<Polled>, poll: u64, poller: Box<Poller>) -> Option<Input> {
+    pub(crate) fn polled(
+        &mut self,
+        polled: Box<Polled>,
+        poll: u64,
+        poller: Box<Poller>,
+    ) -> Option<Input> {
         let known = self.feeds.get_mut(&polled.instance)?.get_mut(&polled.source)?;
         (known.poll == poll).then(|| known.poller = Some(poller)).map(|()| Input::Polled(polled))
     }

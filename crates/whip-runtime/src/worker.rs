@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use tokio::signal::unix::{SignalKind, signal};
-use whip_engine::{Action, Command, Detail, Drive, Engine, Input, Receipt, Rejection, Settings, Ticket};
+use whip_engine::{
+    Action, Command, Detail, Drive, Engine, Input, Receipt, Rejection, Settings, Ticket,
+};
 use whip_ir::InstanceId;
 use whip_kernel::State;
 use whip_providers::{ModelSettings, Models, World, WorldSettings};
@@ -85,12 +87,21 @@ impl Worker {
         archive.journal.prepare()?;
         let (sender, messages) = mpsc::channel();
         let (handle, hinted) = (Handle(sender.clone()), Handle(sender));
-        let presence = Presence::announce(stores.file(), move || hinted.send(Message::Input(Input::Mail)))?;
+        let presence =
+            Presence::announce(stores.file(), move || hinted.send(Message::Input(Input::Mail)))?;
         let tokio = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
         let workspace = Arc::new(Mutex::new(stores.workspace()));
         let (models, world) = (Models::new(models), World::new(world));
-        let host = NativeHost { models: models.clone(), world: world.clone(), roster: presence.roster.clone() };
-        let settings = Settings { worker: presence.name.clone(), limits: host::limits(concurrency), repeat_model_calls };
+        let host = NativeHost {
+            models: models.clone(),
+            world: world.clone(),
+            roster: presence.roster.clone(),
+        };
+        let settings = Settings {
+            worker: presence.name.clone(),
+            limits: host::limits(concurrency),
+            repeat_model_calls,
+        };
         Ok(Self {
             engine: Engine::new(archive, workspace, Box::new(host), settings),
             tasks: Tasks::new(tokio.handle().clone(), models, world, handle.clone()),
@@ -102,7 +113,10 @@ impl Worker {
             stops: 0,
             mail_at: Instant::now(),
             poll_at: Instant::now(),
-            tokio: { let handle = tokio.handle().clone(); Tokio(Some(tokio), handle) },
+            tokio: {
+                let handle = tokio.handle().clone();
+                Tokio(Some(tokio), handle)
+            },
             presence,
         })
     }
@@ -120,7 +134,11 @@ impl Worker {
     }
 
     /// Looks at an instance's live state, in memory if it is there.
-    pub fn with_state<T>(&mut self, id: InstanceId, look: impl FnOnce(&State) -> T) -> Result<T, Error> {
+    pub fn with_state<T>(
+        &mut self,
+        id: InstanceId,
+        look: impl FnOnce(&State) -> T,
+    ) -> Result<T, Error> {
         match self.engine.state(id) {
             Some(state) => Ok(look(state)),
             None => Ok(look(&self.engine.archive().state(id)?)),
@@ -137,18 +155,28 @@ impl Worker {
         let _context = self.tokio.1.enter();
         for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
             let (mut signals, handle) = (signal(kind)?, self.handle());
-            self.tokio.1.spawn(async move { while signals.recv().await.is_some() { handle.stop(); } });
+            self.tokio.1.spawn(async move {
+                while signals.recv().await.is_some() {
+                    handle.stop();
+                }
+            });
         }
         Ok(())
     }
 
     /// Makes requests, all in one commit if they are for our own instances, and awaits the replies.
-    pub fn request_all(&mut self, requests: Vec<Request>) -> Result<Vec<Result<Receipt, Rejection>>, Error> {
+    pub fn request_all(
+        &mut self,
+        requests: Vec<Request>,
+    ) -> Result<Vec<Result<Receipt, Rejection>>, Error> {
         let (sender, received) = mpsc::channel();
         let (expected, mut replies) = (requests.len(), Vec::new());
         for (index, request) in requests.into_iter().enumerate() {
             let sender = sender.clone();
-            self.accept(Message::Request(request, Box::new(move |reply| drop(sender.send((index, reply))))));
+            self.accept(Message::Request(
+                request,
+                Box::new(move |reply| { let _ = sender.send((index, reply)); }),
+            ));
         }
         while replies.len() < expected {
             if self.stops > 1 {
@@ -171,7 +199,9 @@ impl Worker {
         while self.stops == 0 {
             let receipt = self.command(id, Command::Attend(drive))?;
             match receipt.detail {
-                Detail::Elsewhere { idle } if !(receipt.driven && (idle || drive != Drive::Run)) => {
+                Detail::Elsewhere { idle }
+                    if !(receipt.driven && (idle || drive != Drive::Run)) =>
+                {
                     std::thread::sleep(if receipt.driven { pause } else { Duration::ZERO });
                     pause = MAIL_PAUSE.min(pause * 2);
                 }
@@ -182,7 +212,11 @@ impl Worker {
     }
 
     /// Runs rounds. `watch` is called between them, and drains the worker by returning false.
-    pub fn run(&mut self, until: Until, mut watch: impl FnMut(&Self) -> bool) -> Result<Stop, Error> {
+    pub fn run(
+        &mut self,
+        until: Until,
+        mut watch: impl FnMut(&Self) -> bool,
+    ) -> Result<Stop, Error> {
         let mut polled_after = None;
         loop {
             if !watch(self) && self.stops == 0 {
@@ -223,9 +257,15 @@ impl Worker {
     fn turn(&mut self) -> Result<(), Error> {
         let mail_pause = if self.engine.awaits_mail() { REPLY_PAUSE } else { MAIL_PAUSE };
         if !self.engine.is_busy() {
-            let until_due = |at: whip_ir::Timestamp| at.duration_since(now()).try_into().unwrap_or(Duration::ZERO);
-            let patience = self.engine.wake_at().map_or(mail_pause, |at| mail_pause.min(until_due(at)));
-            self.messages.recv_timeout(patience).into_iter().for_each(|message| self.accept(message));
+            let until_due = |at: whip_ir::Timestamp| {
+                at.duration_since(now()).try_into().unwrap_or(Duration::ZERO)
+            };
+            let patience =
+                self.engine.wake_at().map_or(mail_pause, |at| mail_pause.min(until_due(at)));
+            self.messages
+                .recv_timeout(patience)
+                .into_iter()
+                .for_each(|message| self.accept(message));
         }
         while let Ok(message) = self.messages.try_recv() {
             self.accept(message);
@@ -281,12 +321,20 @@ impl Worker {
         let mut ready = None;
         match action {
             Action::Perform(job) => ready = self.tasks.perform(*job),
-            Action::Poll { instance, source, feed } => ready = self.tasks.poll(instance, source, feed),
+            Action::Poll { instance, source, feed } => {
+                ready = self.tasks.poll(instance, source, feed)
+            }
             Action::Interrupt(run) | Action::Abandon(run) => self.tasks.stop(run),
             Action::Answer(run, answer) => self.tasks.answer(run, answer),
-            Action::ToolResult { run, call, outcome } => self.tasks.tool_result(run, &call, outcome),
+            Action::ToolResult { run, call, outcome } => {
+                self.tasks.tool_result(run, &call, outcome)
+            }
             Action::ForgetFeeds(instance) => self.tasks.forget_feeds(instance),
-            Action::Reply(ticket, reply) => { if let Some(on_reply) = self.replies.remove(&ticket) { on_reply(reply); } }
+            Action::Reply(ticket, reply) => {
+                if let Some(on_reply) = self.replies.remove(&ticket) {
+                    on_reply(reply);
+                }
+            }
             Action::Nudge(worker) => self.presence.nudge(&worker).unwrap_or_default(),
         }
         ready.into_iter().for_each(|input| self.engine.submit(input));

@@ -12,7 +12,8 @@ pub(crate) struct Args {
 
 pub(super) fn run(Args { run }: Args, context: &mut Context) -> Finished {
     let unknown = || Failure::new(Kind::NotFound, format_args!("there is no run `{run}`"));
-    let history = context.history(&run.parse::<RunId>().map_err(|_| unknown())?.instance.to_string())?;
+    let history =
+        context.history(&run.parse::<RunId>().map_err(|_| unknown())?.instance.to_string())?;
     history.runs().find(|known| known.run_id == run).ok_or_else(unknown)?;
     let artifacts: Vec<_> = history.artifacts().filter(|artifact| artifact.run_id == run).collect();
     if context.out.json {

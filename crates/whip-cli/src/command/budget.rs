@@ -21,11 +21,16 @@ pub(crate) struct Args {
 pub(super) fn run(Args { target, limits }: Args, context: &mut Context) -> Finished {
     let (id, mut archive) = context.find(&target.instance)?;
     let (root, limits) = (archive.row(id)?.root, Budget::from(limits));
-    let receipt = (limits != Budget::default()).then(|| context.command(root, Command::Budget(limits))).transpose()?;
+    let receipt = (limits != Budget::default())
+        .then(|| context.command(root, Command::Budget(limits)))
+        .transpose()?;
     let state = archive.state(root)?;
     let spend = Inspector(&mut archive).spend(&state)?;
     context.out.value(&json!({ "instance_id": Text::from(root), "spend": spend }));
     context.out.line(describe_spend(&spend));
-    receipt.iter().filter(|_| !state.status.is_final()).for_each(|receipt| context.hint_continue(receipt));
+    receipt
+        .iter()
+        .filter(|_| !state.status.is_final())
+        .for_each(|receipt| context.hint_continue(receipt));
     Ok(Exit::Done)
 }

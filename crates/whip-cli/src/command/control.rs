@@ -25,13 +25,19 @@ pub(super) fn cancel(target: InstanceArg, context: &mut Context) -> Finished {
 
 pub(super) fn recover(target: InstanceArg, context: &mut Context) -> Finished {
     let (id, mut archive) = context.find(&target.instance)?;
-    let Detail::Recovered(sequences) = context.command(id, Command::Recover)?.detail else { return Ok(Exit::Failed) };
+    let Detail::Recovered(sequences) = context.command(id, Command::Recover)?.detail else {
+        return Ok(Exit::Failed);
+    };
     let mut events = Vec::new();
-    Inspector(&mut archive).log(id, sequences.first().map_or(u64::MAX, |first| first - 1), |event| {
-        if sequences.binary_search(&event.sequence).is_ok() {
-            events.push(json!({ "event_id": event.event_id, "event_type": event.event_type }));
-        }
-    })?;
+    Inspector(&mut archive).log(
+        id,
+        sequences.first().map_or(u64::MAX, |first| first - 1),
+        |event| {
+            if sequences.binary_search(&event.sequence).is_ok() {
+                events.push(json!({ "event_id": event.event_id, "event_type": event.event_type }));
+            }
+        },
+    )?;
     context.out.line(format_args!("recovered {} runs of {id}", events.len()));
     context.out.value(&json!({ "instance_id": Text::from(id), "recovered_count": events.len(), "recovered_events": events }));
     Ok(Exit::Done)
@@ -42,7 +48,12 @@ pub(super) fn event_of(receipt: &Receipt) -> Json {
     json!({ "instance_id": Text::from(instance), "event_id": instance.event(sequence), "sequence": sequence })
 }
 
-fn transition(target: &InstanceArg, command: Command, done: &str, context: &mut Context) -> Result<Receipt, Failure> {
+fn transition(
+    target: &InstanceArg,
+    command: Command,
+    done: &str,
+    context: &mut Context,
+) -> Result<Receipt, Failure> {
     let receipt = context.command(context.find(&target.instance)?.0, command)?;
     context.out.value(&event_of(&receipt));
     context.out.line(format_args!("{done} {}", receipt.instance));

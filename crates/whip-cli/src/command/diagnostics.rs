@@ -20,7 +20,9 @@ pub(super) fn run(Args { target, grouped }: Args, context: &mut Context) -> Fini
     let history = context.history(&target.instance)?;
     let (mut diagnostics, version) = (history.diagnostics().to_vec(), history.state.version());
     if grouped && context.out.json {
-        let file = |it: &Diagnostic| it.source_span.as_ref().and_then(|span| span.path.clone()).unwrap_or_default();
+        let file = |it: &Diagnostic| {
+            it.source_span.as_ref().and_then(|span| span.path.clone()).unwrap_or_default()
+        };
         let groups = json!({
             "by_file": group(&diagnostics, file),
             "by_subject_type": group(&diagnostics, |it| it.subject_type),
@@ -34,14 +36,24 @@ pub(super) fn run(Args { target, grouped }: Args, context: &mut Context) -> Fini
         diagnostics.sort_by_key(|it| it.subject_type);
     }
     context.out.list(diagnostics, ["severity", "code", "subject", "message"], |it| {
-        [it.severity.to_string(), it.code.to_string(), it.subject_id.to_string(), it.message.to_string()]
+        [
+            it.severity.to_string(),
+            it.code.to_string(),
+            it.subject_id.to_string(),
+            it.message.to_string(),
+        ]
     });
     Ok(Exit::Done)
 }
 
 /// The ids of the diagnostics under each key.
-fn group<K: Ord>(diagnostics: &[Diagnostic], key: impl Fn(&Diagnostic) -> K) -> BTreeMap<K, Vec<&str>> {
+fn group<K: Ord>(
+    diagnostics: &[Diagnostic],
+    key: impl Fn(&Diagnostic) -> K,
+) -> BTreeMap<K, Vec<&str>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    diagnostics.iter().for_each(|it| groups.entry(key(it)).or_default().push(it.diagnostic_id.as_str()));
+    diagnostics
+        .iter()
+        .for_each(|it| groups.entry(key(it)).or_default().push(it.diagnostic_id.as_str()));
     groups
 }

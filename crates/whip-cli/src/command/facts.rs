@@ -4,6 +4,8 @@ use crate::failure::{Exit, Finished};
 
 pub(super) fn run(target: InstanceArg, context: &mut Context) -> Finished {
     let history = context.history(&target.instance)?;
-    context.out.list(history.facts(), ["fact", "from", "value"], |it| { [it.name.to_string(), it.provenance_class.into(), it.value.to_string()] });
+    context.out.list(history.facts(), ["fact", "from", "value"], |it| {
+        [it.name.to_string(), it.provenance_class.into(), it.value.to_string()]
+    });
     Ok(Exit::Done)
 }

@@ -45,7 +45,8 @@ pub(super) fn run(Args { instance, action }: Args, context: &mut Context) -> Fin
             let (id, effect) = locate(&item)?;
             context.stores.archive().row(id).map_err(|_| unknown(&item))?;
             let reply = choice.map_or_else(|| Reply::Text(text.unwrap_or_default()), Reply::Choice);
-            let by = by.unwrap_or_else(|| context.environment.text("USER").unwrap_or("operator").into());
+            let by =
+                by.unwrap_or_else(|| context.environment.text("USER").unwrap_or("operator").into());
             let receipt = context.command(id, Command::Answer { effect, reply, by })?;
             show(&item, context)?;
             context.hint_continue(&receipt);
@@ -82,9 +83,14 @@ fn choices(item: &InboxItem) -> String {
 }
 
 fn locate(item: &str) -> Result<(InstanceId, EffectId), Failure> {
-    InstanceId::parse_part("ask", item).map(|(id, number)| (id, EffectId(number))).map_err(|_| unknown(item))
+    InstanceId::parse_part("ask", item)
+        .map(|(id, number)| (id, EffectId(number)))
+        .map_err(|_| unknown(item))
 }
 
 fn unknown(item: &str) -> Failure {
-    Failure::new(Kind::NotFound, format_args!("there is no question `{item}`; `whip inbox` lists them"))
+    Failure::new(
+        Kind::NotFound,
+        format_args!("there is no question `{item}`; `whip inbox` lists them"),
+    )
 }

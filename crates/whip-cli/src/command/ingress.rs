@@ -60,13 +60,23 @@ struct Reader<'a> {
     worker: Handle,
 }
 
-pub(super) fn run(Args { action: Action::Serve { program, .. } }: Args, context: &mut Context) -> Finished {
+pub(super) fn run(
+    Args { action: Action::Serve { program, .. } }: Args,
+    context: &mut Context,
+) -> Finished {
     let mut worker = context.clerk()?;
     let (queue, pending) = mpsc::sync_channel(WINDOW);
     let (handle, archive) = (worker.handle(), context.stores.archive());
-    let reader = Reader { context, program: &program, archive, known: HashMap::new(), worker: worker.handle() };
+    let reader = Reader {
+        context,
+        program: &program,
+        archive,
+        known: HashMap::new(),
+        worker: worker.handle(),
+    };
     let read = std::thread::scope(|scope| {
-        let serving = scope.spawn(move || worker.run(Until::Stopped, |_| true).and_then(|_| worker.close()));
+        let serving =
+            scope.spawn(move || worker.run(Until::Stopped, |_| true).and_then(|_| worker.close()));
         scope.spawn(move || {
             answer(&pending);
             handle.stop();
@@ -104,11 +114,15 @@ impl Reader<'_> {
         let line = whip_providers::text::decode(line).or_fail(Kind::InvalidInput)?;
         let delivery: Delivery = serde_json::from_str(&line).or_fail(Kind::InvalidInput)?;
         let id = self.find(delivery.instance)?;
-        let payload = if delivery.payload.is_null() { Value::Object(Default::default()) } else { delivery.payload };
+        let payload = if delivery.payload.is_null() {
+            Value::Object(Default::default())
+        } else {
+            delivery.payload
+        };
         let (name, delivery) = (delivery.signal, delivery.delivery_id.map(|id| id.to_text()));
         let (sender, reply) = mpsc::sync_channel(1);
         let command = Command::Signal { name: name.clone(), payload, delivery };
-        self.worker.request(Request::Command(id, command), move |reply| drop(sender.send(reply)));
+        self.worker.request(Request::Command(id, command), move |reply| { let _ = sender.send(reply); });
         Ok((name, reply))
     }
 
@@ -136,7 +150,8 @@ fn answer(pending: &Receiver<Pending>) {
     }
     let mut out = Output::new(true);
     while let Some((line, sent)) = next(pending, &mut out) {
-        let rejected = |reason: String| json!({ "line": line, "status": "rejected", "reason": reason });
+        let rejected =
+            |reason: String| json!({ "line": line, "status": "rejected", "reason": reason });
         let answer = match sent.map(|(name, reply)| (name, next(&reply, &mut out))) {
             Ok((name, Some(Ok(receipt)))) => admitted(line, &name, &receipt),
             Ok((_, Some(Err(rejection)))) => rejected(rejection.to_string()),

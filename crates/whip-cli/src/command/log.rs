@@ -6,7 +6,8 @@ use crate::context::Context;
 use crate::failure::{Exit, Finished};
 
 /// The members of a payload that say most about an event, in the order shown.
-const TELLING: [&str; 8] = ["rule", "name", "code", "assertion_text", "effect_id", "status", "reason", "message"];
+const TELLING: [&str; 8] =
+    ["rule", "name", "code", "assertion_text", "effect_id", "status", "reason", "message"];
 
 pub(super) fn run(target: InstanceArg, context: &mut Context) -> Finished {
     let (id, mut archive) = context.find(&target.instance)?;
@@ -18,8 +19,14 @@ pub(super) fn run(target: InstanceArg, context: &mut Context) -> Finished {
 }
 
 fn row(event: &Event) -> [String; 4] {
-    let telling: Vec<_> = TELLING.iter().filter_map(|member| event.payload.get(member)?.as_str()).collect();
+    let telling: Vec<_> =
+        TELLING.iter().filter_map(|member| event.payload.get(member)?.as_str()).collect();
     let is_data = event.source == "external" || telling.is_empty();
     let about = if is_data { event.payload.to_string() } else { telling.join(" ") };
-    [event.sequence.to_string(), format!("{:.3}", event.occurred_at), event.event_type.to_string(), about]
+    [
+        event.sequence.to_string(),
+        format!("{:.3}", event.occurred_at),
+        event.event_type.to_string(),
+        about,
+    ]
 }

@@ -33,8 +33,16 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
     let (id, mut archive) = context.find(&target.instance)?;
     program.check(context, &mut archive, id)?;
     let workflow = archive.row(id)?.workflow;
-    if archive.active_program(id)?.workflows.get(&workflow).is_none_or(|it| !it.channels.contains_key(&channel)) {
-        return Err(Failure::new(Kind::Usage, format_args!("workflow `{workflow}` declares no channel `{channel}`")));
+    if archive
+        .active_program(id)?
+        .workflows
+        .get(&workflow)
+        .is_none_or(|it| !it.channels.contains_key(&channel))
+    {
+        return Err(Failure::new(
+            Kind::Usage,
+            format_args!("workflow `{workflow}` declares no channel `{channel}`"),
+        ));
     }
     let fields = object! { "markdown": markdown, "sender": by, "text": text, "thread_id": thread };
     let receipt = context.command(id, Command::Message { channel: channel.clone(), fields })?;

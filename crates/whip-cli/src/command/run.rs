@@ -64,11 +64,22 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
     let ended = drive(&args, &mut worker, &ids)?;
     let iterations = worker.engine().productive_rounds();
     let filter = AssertionFilter { include_tags: args.include_tag, exclude_tags: args.exclude_tag };
-    let results = if ended == Ended::Idle { assert(&mut worker, &ids, &filter)? } else { vec![Vec::new(); ids.len()] };
+    let results = if ended == Ended::Idle {
+        assert(&mut worker, &ids, &filter)?
+    } else {
+        vec![Vec::new(); ids.len()]
+    };
     match (single, results.first()) {
         (Some(id), Some(results)) if context.out.json => {
-            let (history, provider) = (worker.inspect().history(id)?, args.worker.models.provider());
-            context.out.value(&whip_reports::run_report(&history, &provider, worker.rounds(), &filter, results));
+            let (history, provider) =
+                (worker.inspect().history(id)?, args.worker.models.provider());
+            context.out.value(&whip_reports::run_report(
+                &history,
+                &provider,
+                worker.rounds(),
+                &filter,
+                results,
+            ));
         }
         (Some(_), _) => context.out.line(format_args!("iterations {iterations}")),
         (None, _) => list(context, &mut worker, &ids)?,
@@ -78,21 +89,38 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
         let status = report(context, &mut worker, *id, single.is_some(), results)?;
         failed |= matches!(status, InstanceStatus::Failed | InstanceStatus::Cancelled);
         if ended != Ended::Idle && !status.is_final() {
-            context.out.hint(format!("continue with: {}", context.whip(format_args!("run --instance {id}"))));
+            context.out.hint(format!(
+                "continue with: {}",
+                context.whip(format_args!("run --instance {id}"))
+            ));
         }
     }
     worker.close()?;
     match ended {
         Ended::Interrupted => Ok(Exit::Interrupted),
-        Ended::AtLimit => Err(Failure::new(Kind::Refused, "stopped at the limit of --max-iterations, with work left to do")),
-        Ended::Idle if results.iter().flatten().any(|result| result.finding != Finding::Passed) => Ok(Exit::Failed),
+        Ended::AtLimit => Err(Failure::new(
+            Kind::Refused,
+            "stopped at the limit of --max-iterations, with work left to do",
+        )),
+        Ended::Idle if results.iter().flatten().any(|result| result.finding != Finding::Passed) => {
+            Ok(Exit::Failed)
+        }
         Ended::Idle => Ok(if failed { Exit::InstanceFailed } else { Exit::Done }),
     }
 }
 
-fn begin(args: &Args, file: &std::path::Path, context: &Context) -> Result<(Worker, Vec<InstanceId>), Failure> {
+fn begin(
+    args: &Args,
+    file: &std::path::Path,
+    context: &Context,
+) -> Result<(Worker, Vec<InstanceId>), Failure> {
     let program = context.compile(file, &args.worker.scripts.options(&args.start.root))?;
-    let requests = args.start.requests(context, &program, args.worker.models.is_fixture(), Some(Drive::Run))?;
+    let requests = args.start.requests(
+        context,
+        &program,
+        args.worker.models.is_fixture(),
+        Some(Drive::Run),
+    )?;
     let mut worker = Worker::new(args.worker.config(context, Some(&program))?)?;
     worker.stop_on_signals()?;
     let receipts = start::launch(&mut worker, requests)?;
@@ -102,12 +130,17 @@ fn begin(args: &Args, file: &std::path::Path, context: &Context) -> Result<(Work
     Ok((worker, receipts.into_iter().map(|receipt| receipt.instance).collect()))
 }
 
-fn take_up(args: &Args, name: &str, context: &Context) -> Result<(Worker, Vec<InstanceId>), Failure> {
+fn take_up(
+    args: &Args,
+    name: &str,
+    context: &Context,
+) -> Result<(Worker, Vec<InstanceId>), Failure> {
     if context.input.is_some() {
         return Err(Failure::new(Kind::Usage, "an instance that has started takes no --input"));
     }
     let (id, mut archive) = context.find(name)?;
-    let mut worker = Worker::new(args.worker.config(context, Some(&*archive.active_program(id)?))?)?;
+    let mut worker =
+        Worker::new(args.worker.config(context, Some(&*archive.active_program(id)?))?)?;
     worker.stop_on_signals()?;
     go_on(args, &mut worker, id)?;
     Ok((worker, vec![id]))
@@ -127,10 +160,13 @@ fn drive(args: &Args, worker: &mut Worker, ids: &[InstanceId]) -> Result<Ended, 
     let stop = worker.run(if args.wait { Until::NothingDue } else { Until::Idle }, |worker| {
         progress.show(worker, ids);
         let engine = worker.engine();
-        let is_open = |id: &InstanceId| engine.state(*id).is_some_and(|state| !state.status.is_final());
+        let is_open =
+            |id: &InstanceId| engine.state(*id).is_some_and(|state| !state.status.is_final());
         at_limit |= args.max_iterations.is_some_and(|limit| engine.productive_rounds() >= limit)
             && !engine.is_draining()
-            && (engine.is_busy() || engine.runs_in_flight() > 0 || (args.wait && engine.wake_at().is_some()))
+            && (engine.is_busy()
+                || engine.runs_in_flight() > 0
+                || (args.wait && engine.wake_at().is_some()))
             && ids.iter().any(is_open);
         !at_limit
     })?;
@@ -141,10 +177,15 @@ fn drive(args: &Args, worker: &mut Worker, ids: &[InstanceId]) -> Result<Ended, 
     })
 }
 
-fn assert(worker: &mut Worker, ids: &[InstanceId], filter: &AssertionFilter) -> Result<Vec<Vec<AssertionResult>>, Failure> {
+fn assert(
+    worker: &mut Worker,
+    ids: &[InstanceId],
+    filter: &AssertionFilter,
+) -> Result<Vec<Vec<AssertionResult>>, Failure> {
     let AssertionFilter { include_tags, exclude_tags } = filter.clone();
     let command = Command::Assert { include_tags, exclude_tags };
-    let replies = worker.request_all(ids.iter().map(|id| Request::Command(*id, command.clone())).collect())?;
+    let replies = worker
+        .request_all(ids.iter().map(|id| Request::Command(*id, command.clone())).collect())?;
     let results = |reply: Result<whip_engine::Receipt, _>| match reply?.detail {
         Detail::Asserted(results) => Ok::<_, whip_engine::Rejection>(results),
         _ => Ok(Vec::new()),
@@ -153,10 +194,13 @@ fn assert(worker: &mut Worker, ids: &[InstanceId], filter: &AssertionFilter) -> 
 }
 
 fn list(context: &mut Context, worker: &mut Worker, ids: &[InstanceId]) -> Result<(), Failure> {
-    let briefs = ids.iter().map(|id| worker.with_state(*id, start::brief)).collect::<Result<Vec<_>, _>>()?;
+    let briefs =
+        ids.iter().map(|id| worker.with_state(*id, start::brief)).collect::<Result<Vec<_>, _>>()?;
     context.out.list(briefs, ["instance", "status", "result"], |brief| {
         let text = |member: &str| brief[member].as_str().unwrap_or_default().to_owned();
-        let result = brief["workflow_terminal"].get("payload").map_or_else(|| text("reason"), ToString::to_string);
+        let result = brief["workflow_terminal"]
+            .get("payload")
+            .map_or_else(|| text("reason"), ToString::to_string);
         [text("instance_id"), text("status"), result]
     });
     Ok(())
@@ -175,14 +219,18 @@ fn report(
             context.out.line(format_args!("status {}", state.status));
             print_outcome(&mut context.out, state);
         } else {
-            whip_reports::waits(state).iter().take(1).for_each(|wait| warn(format_args!("{id} is waiting for {wait}")));
+            whip_reports::waits(state)
+                .iter()
+                .take(1)
+                .for_each(|wait| warn(format_args!("{id} is waiting for {wait}")));
         }
         print_assertions(context, state, results, in_full);
         (state.status, state.failed_on.map(|effect| (effect, is_uncertain(state, effect))))
     })?;
     if let Some((effect, uncertain)) = cause {
         let (history, effect) = (worker.inspect().history(id)?, id.effect(effect));
-        let mut causes = history.diagnostics().iter().rev().filter(|it| it.effect_id.as_ref() == Some(&effect));
+        let mut causes =
+            history.diagnostics().iter().rev().filter(|it| it.effect_id.as_ref() == Some(&effect));
         causes.nth(1).iter().for_each(|cause| warn(format_args!("cause: {}", cause.message)));
         let named = if uncertain { String::new() } else { format!(" {effect}") };
         warn(format_args!("retry with: {}", context.whip(format_args!("retry {id}{named}"))));
@@ -195,14 +243,24 @@ fn is_uncertain(state: &State, effect: EffectId) -> bool {
     failure.is_some_and(|failure| failure.class == Some(ErrorClass::Uncertain))
 }
 
-fn print_assertions(context: &mut Context, state: &State, results: &[AssertionResult], in_full: bool) {
+fn print_assertions(
+    context: &mut Context,
+    state: &State,
+    results: &[AssertionResult],
+    in_full: bool,
+) {
     let (assertions, mut passed) = (&state.version().workflow().assertions, 0);
-    for (result, assertion) in results.iter().filter_map(|it| Some((it, assertions.get(it.index)?))) {
+    for (result, assertion) in results.iter().filter_map(|it| Some((it, assertions.get(it.index)?)))
+    {
         let which = if in_full { String::new() } else { format!(" in {}", state.id) };
         match &result.finding {
             Finding::Passed => passed += 1,
-            Finding::Failed => context.out.hint(format_args!("assertion failed{which}: {}", assertion.text)),
-            Finding::Error(why) => context.out.hint(format_args!("assertion errored{which}: {}: {why}", assertion.text)),
+            Finding::Failed => {
+                context.out.hint(format_args!("assertion failed{which}: {}", assertion.text))
+            }
+            Finding::Error(why) => context
+                .out
+                .hint(format_args!("assertion errored{which}: {}: {why}", assertion.text)),
         }
     }
     if in_full && !results.is_empty() {

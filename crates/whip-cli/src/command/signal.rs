@@ -29,7 +29,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
     let payload = json_argument("--data", &args.data)?;
     let id = args.program.find(context, &args.target.instance)?;
     let (name, has_id) = (args.name, args.delivery_id.is_some());
-    let receipt = context.command(id, Command::Signal { name: name.clone(), payload, delivery: args.delivery_id })?;
+    let receipt = context
+        .command(id, Command::Signal { name: name.clone(), payload, delivery: args.delivery_id })?;
     context.out.value(&report(&name, &receipt));
     match receipt.detail {
         Detail::Duplicate(_) if has_id => context.out.line(format_args!("duplicate {name}: that delivery was admitted before")),
@@ -43,7 +44,11 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
 }
 
 pub(super) fn report(name: &str, Receipt { instance, sequence, detail, .. }: &Receipt) -> Json {
-    let payload = if let Detail::Admitted(payload) | Detail::Duplicate(payload) = detail { Some(payload) } else { None };
+    let payload = if let Detail::Admitted(payload) | Detail::Duplicate(payload) = detail {
+        Some(payload)
+    } else {
+        None
+    };
     json!({
         "instance_id": Text::from(*instance), "signal": name, "payload": payload,
         "event_id": instance.event(*sequence), "fact_event_id": instance.event(sequence + 1),

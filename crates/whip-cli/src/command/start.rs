@@ -45,13 +45,18 @@ impl StartFlags {
         drive: Option<Drive>,
     ) -> Result<Vec<Request>, Failure> {
         let inputs = match (&self.inputs, context.input.as_deref()) {
-            (Some(_), Some(_)) => return Err(Failure::new(Kind::Usage, "give --input or --inputs, not both")),
+            (Some(_), Some(_)) => {
+                return Err(Failure::new(Kind::Usage, "give --input or --inputs, not both"));
+            }
             (Some(path), None) => input::start_inputs(program, path)?,
             (None, argument) => vec![input::start_input(program, argument)?],
         };
         let request = |(index, input)| {
-            let for_line = |key: &String| if self.inputs.is_some() { text!("{key}\n{index}") } else { key.into() };
-            let (program, key, budget) = (program.clone(), self.key.as_ref().map(for_line), self.budget.into());
+            let for_line = |key: &String| {
+                if self.inputs.is_some() { text!("{key}\n{index}") } else { key.into() }
+            };
+            let (program, key, budget) =
+                (program.clone(), self.key.as_ref().map(for_line), self.budget.into());
             Request::Start(Box::new(Launch { program, input, key, fixture, budget, drive }))
         };
         Ok(inputs.into_iter().enumerate().map(request).collect())

@@ -35,27 +35,54 @@ pub(super) fn print_outcome(out: &mut Output, state: &State) {
         let label = if terminal.verdict == Verdict::Complete { "result" } else { "failure" };
         out.line(format_args!("{label} {}", terminal.payload));
     }
-    state.reason.iter().filter(|_| state.status.is_final()).for_each(|reason| out.hint(format_args!("reason {reason}")));
+    state
+        .reason
+        .iter()
+        .filter(|_| state.status.is_final())
+        .for_each(|reason| out.hint(format_args!("reason {reason}")));
     let waits = whip_reports::waits(state);
     waits.iter().take(WAITS_SHOWN).for_each(|wait| out.hint(format_args!("waiting for {wait}")));
     if waits.len() > WAITS_SHOWN {
         out.hint(format_args!("waiting for {} more", waits.len() - WAITS_SHOWN));
     } else if waits.is_empty() && !state.status.is_final() {
-        out.hint("waiting for nothing: no effect is open, and no signal, message or issue can come");
+        out.hint(
+            "waiting for nothing: no effect is open, and no signal, message or issue can come",
+        );
     }
 }
 
 pub(super) fn describe_spend(spend: &Spend) -> String {
     let of = |limit: Option<String>| limit.map(|limit| format!(" of {limit}")).unwrap_or_default();
     let count = |limit: Option<u64>| of(limit.map(|limit| limit.to_string()));
-    let cost = format!("${:.4}{}", spend.cost_usd, of(spend.max_spend_usd.map(|limit| format!("${limit}"))));
-    let unpriced = if spend.unpriced_calls > 0 { format!(" ({} calls unpriced)", spend.unpriced_calls) } else { String::new() };
-    format!("spend {}{} calls, {}{} tokens, cost {cost}{unpriced}", spend.calls, count(spend.max_calls), spend.tokens, count(spend.max_tokens))
+    let cost = format!(
+        "${:.4}{}",
+        spend.cost_usd,
+        of(spend.max_spend_usd.map(|limit| format!("${limit}")))
+    );
+    let unpriced = if spend.unpriced_calls > 0 {
+        format!(" ({} calls unpriced)", spend.unpriced_calls)
+    } else {
+        String::new()
+    };
+    format!(
+        "spend {}{} calls, {}{} tokens, cost {cost}{unpriced}",
+        spend.calls,
+        count(spend.max_calls),
+        spend.tokens,
+        count(spend.max_tokens)
+    )
 }
 
 fn describe_effects(state: &State) -> String {
     let mut counts = std::collections::BTreeMap::<_, u64>::new();
-    state.tally.iter().for_each(|(key, count)| *counts.entry(key.status.name()).or_default() += count);
-    let counts: Vec<_> = counts.iter().filter(|(_, count)| **count > 0).map(|(status, count)| format!("{count} {status}")).collect();
+    state
+        .tally
+        .iter()
+        .for_each(|(key, count)| *counts.entry(key.status.name()).or_default() += count);
+    let counts: Vec<_> = counts
+        .iter()
+        .filter(|(_, count)| **count > 0)
+        .map(|(status, count)| format!("{count} {status}"))
+        .collect();
     if counts.is_empty() { "none".into() } else { counts.join(", ") }
 }

@@ -25,13 +25,18 @@ pub(crate) struct Args {
 pub(super) fn run(args: Args, context: &mut Context) -> Finished {
     let (id, mut archive) = context.find(&args.target.instance)?;
     args.program.check(context, &mut archive, id)?;
-    let mut worker = Worker::new(args.worker.config(context, Some(&*archive.active_program(id)?))?)?;
+    let mut worker =
+        Worker::new(args.worker.config(context, Some(&*archive.active_program(id)?))?)?;
     worker.stop_on_signals()?;
     worker.attend(id, Drive::Pass(id, args.max_child_iterations))?;
     let stop = worker.run(Until::Idle, |_| true)?;
     let done = worker.rounds().total();
     worker.close()?;
     context.out.value(&whip_reports::worker_report(id, &args.worker.models.provider(), &done));
-    context.out.line(format_args!("ran {} effects, and {} settled", done.ran_effects, done.terminal_events.len()));
+    context.out.line(format_args!(
+        "ran {} effects, and {} settled",
+        done.ran_effects,
+        done.terminal_events.len()
+    ));
     Ok(if stop == Stop::Aborted { Exit::Interrupted } else { Exit::Done })
 }

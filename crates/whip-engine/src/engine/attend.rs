@@ -1,8 +1,6 @@
 //! Gives each busy instance its turn: rules first, and once they have run out, a worker pass.
 
-use whip_ir::{
-    Admission, InstanceId, Job, Performer, Pool, Recovery, Start, object, text,
-};
+use whip_ir::{Admission, InstanceId, Job, Performer, Pool, Recovery, Start, object, text};
 use whip_kernel::{Instance, Shortfall};
 
 use super::{Engine, Origin, Work};
@@ -70,7 +68,9 @@ impl Engine {
         match self.trees.get(&resident.root)?.drive? {
             Drive::Run => Some(all),
             Drive::Step(only) => (id == only).then_some(Duties { pass: false, ..all }),
-            Drive::Pass(only, _) if id == only => Some(Duties { fire: false, from_queues: false, ..all }),
+            Drive::Pass(only, _) if id == only => {
+                Some(Duties { fire: false, from_queues: false, ..all })
+            }
             Drive::Pass(_, rounds) => (*count <= rounds).then_some(all),
         }
     }
@@ -109,12 +109,16 @@ impl Engine {
             Performer::Child | Performer::Clock | Performer::Person => own("workflow"),
         };
         match admission {
-            Admission::Blocked(blockage) => drop(self.change(id, |it| it.block(effect, blockage))),
-            Admission::Later(at) => drop(self.change(id, |it| it.postpone(effect, at))),
-            Admission::Start(start) if job.kind().performer() == Performer::Child => self.invoke(job, start),
+            Admission::Blocked(blockage) => { self.change(id, |it| it.block(effect, blockage)); },
+            Admission::Later(at) => { self.change(id, |it| it.postpone(effect, at)); },
+            Admission::Start(start) if job.kind().performer() == Performer::Child => {
+                self.invoke(job, start)
+            }
             Admission::Start(start) => match self.afford(&job, &start) {
                 Err(shortfall) => self.hold_for_budget(job.run, shortfall),
-                Ok(()) if !self.flights.has_room(start.pool) => self.flights.hold(start.pool, id, effect),
+                Ok(()) if !self.flights.has_room(start.pool) => {
+                    self.flights.hold(start.pool, id, effect)
+                }
                 Ok(()) => self.dispatch(job, start),
             },
         }
@@ -123,12 +127,18 @@ impl Engine {
 
     fn afford(&self, job: &Job, start: &Start) -> Result<(), Shortfall> {
         let is_free = job.kind().performer() != Performer::Model;
-        if is_free { Ok(()) } else { self.budget_allows(job.root, start.reserve.unwrap_or_default()) }
+        if is_free {
+            Ok(())
+        } else {
+            self.budget_allows(job.root, start.reserve.unwrap_or_default())
+        }
     }
 
     fn dispatch(&mut self, job: Job, start: Start) {
         let (run, pool) = (job.run, start.pool);
-        let Some(job) = self.change(run.instance, |it| it.begin(job, start)).flatten() else { return };
+        let Some(job) = self.change(run.instance, |it| it.begin(job, start)).flatten() else {
+            return;
+        };
         self.flights.take_off(run, pool);
         self.draft.started.push(run);
         match job.kind().performer() {
@@ -142,7 +152,7 @@ impl Engine {
         let Some(resident) = self.residents.get_mut(&id) else { return };
         let alarm = resident.instance.wake_at().filter(|_| wanted);
         if alarm != resident.alarm {
-            resident.alarm.iter().for_each(|at| drop(self.alarms.remove(&(*at, id))));
+            resident.alarm.iter().for_each(|at| { self.alarms.remove(&(*at, id)); });
             self.alarms.extend(alarm.map(|at| (at, id)));
             resident.alarm = alarm;
         }
@@ -151,7 +161,8 @@ impl Engine {
 
 /// `emit signal` is a command like any other. Its key makes a repeat harmless.
 fn signal(job: &Job) -> Work {
-    let (name, target) = (job.input.get("event").to_text(), job.input.get("target_instance").to_text());
+    let (name, target) =
+        (job.input.get("event").to_text(), job.input.get("target_instance").to_text());
     let Ok(instance) = target.parse() else {
         let failure = whip_ir::Failure::new(EngineError::UnknownInstance(target));
         return Work::Input(crate::Input::Finished(job.run, Box::new(failure.into())));

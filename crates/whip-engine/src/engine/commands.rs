@@ -16,13 +16,17 @@ impl Engine {
         let (origin, workflow) = (Origin::Host(ticket), program.root_workflow());
         let key = key.map(|key| Digest::of_parts([workflow.name.as_str(), &key]));
         if let Some((id, known)) = key.map(|key| self.started_with(key)).transpose()?.flatten() {
-            let same = workflow.conform_input(&program.schema, &known).is_ok_and(|known| known == input);
-            let receipt = Receipt { instance: id, sequence: 1, driven: false, detail: Detail::Existing };
-            return self.respond(origin, if same { Ok(receipt) } else { Err(Rejection::KeyTaken(id)) });
+            let same =
+                workflow.conform_input(&program.schema, &known).is_ok_and(|known| known == input);
+            let receipt =
+                Receipt { instance: id, sequence: 1, driven: false, detail: Detail::Existing };
+            return self
+                .respond(origin, if same { Ok(receipt) } else { Err(Rejection::KeyTaken(id)) });
         }
         let (id, version) = (self.host.fresh_id(), self.archive.version(&program, program.root));
         let (workflow, ceilings) = (workflow.name.clone(), Vec::new());
-        let birth = Birth { version: version.id, workflow, input, parent: None, fixture, budget, ceilings };
+        let birth =
+            Birth { version: version.id, workflow, input, parent: None, fixture, budget, ceilings };
         match Instance::start(id, birth, version, self.now) {
             Ok(instance) => self.house(instance, 0).start_key = key,
             Err(error) => return self.reject(origin, error.into()),
@@ -32,13 +36,19 @@ impl Engine {
         self.draft.start_keys.extend(key.map(|key| (key, id)));
         match drive {
             Some(drive) => self.drive(id, drive),
-            None => drop(self.draft.leaving.insert(id)),
+            None => { self.draft.leaving.insert(id); },
         }
-        let receipt = Receipt { instance: id, sequence: 1, driven: drive.is_some(), detail: Detail::None };
+        let receipt =
+            Receipt { instance: id, sequence: 1, driven: drive.is_some(), detail: Detail::None };
         self.respond(origin, Ok(receipt))
     }
 
-    pub(super) fn obey(&mut self, origin: Origin, id: InstanceId, command: Command) -> Result<(), EngineError> {
+    pub(super) fn obey(
+        &mut self,
+        origin: Origin,
+        id: InstanceId,
+        command: Command,
+    ) -> Result<(), EngineError> {
         let Some(root) = self.state(id).map(whip_kernel::State::root) else {
             return self.reject(origin, EngineError::unknown(id));
         };
@@ -54,11 +64,16 @@ impl Engine {
         }
     }
 
-    pub(super) fn respond(&mut self, origin: Origin, result: Result<Receipt, Rejection>) -> Result<(), EngineError> {
+    pub(super) fn respond(
+        &mut self,
+        origin: Origin,
+        result: Result<Receipt, Rejection>,
+    ) -> Result<(), EngineError> {
         match origin {
             Origin::Host(ticket) => self.draft.actions.push(Action::Reply(ticket, result)),
             Origin::Effect(run, payload) => {
-                let outcome = result.map_or_else(|why| Failure::new(why).into(), |_| Outcome::Completed(payload));
+                let outcome = result
+                    .map_or_else(|why| Failure::new(why).into(), |_| Outcome::Completed(payload));
                 self.draft.work.push(Work::Input(Input::Finished(run, Box::new(outcome.into()))));
             }
             Origin::Letter { id, sender } => {
@@ -74,7 +89,11 @@ impl Engine {
     }
 
     /// Whether a key has been absorbed, and by which event.
-    pub(super) fn absorbed(&mut self, id: InstanceId, key: Digest) -> Result<Option<u64>, EngineError> {
+    pub(super) fn absorbed(
+        &mut self,
+        id: InstanceId,
+        key: Digest,
+    ) -> Result<Option<u64>, EngineError> {
         match self.residents.get(&id).and_then(|resident| resident.absorbed.get(&key)) {
             Some(sequence) => Ok(Some(*sequence)),
             None => Ok(self.archive.journal.absorbed(id, key)?),
@@ -82,7 +101,9 @@ impl Engine {
     }
 
     pub(super) fn absorb(&mut self, id: InstanceId, key: Digest, sequence: u64) {
-        self.residents.entry(id).and_modify(|resident| drop(resident.absorbed.insert(key, sequence)));
+        self.residents
+            .entry(id)
+            .and_modify(|resident| { resident.absorbed.insert(key, sequence); });
     }
 
     fn started_with(&mut self, key: Digest) -> Result<Option<(InstanceId, Value)>, EngineError> {
@@ -105,14 +126,22 @@ impl Engine {
         let plain = |sequence| (sequence, Detail::None);
         let done = match command {
             Command::Attend(_) => None,
-            Command::Signal { name, payload, delivery } => self.signal(id, name, &payload, delivery)?,
+            Command::Signal { name, payload, delivery } => {
+                self.signal(id, name, &payload, delivery)?
+            }
             Command::Message { channel, fields } => self.update(id, |instance| {
-                instance.message(&channel, &fields).map(|(at, message)| (at, Detail::Admitted(message)))
+                instance
+                    .message(&channel, &fields)
+                    .map(|(at, message)| (at, Detail::Admitted(message)))
             }),
-            Command::Answer { effect, reply, by } => self.update(id, |it| it.answer(effect, reply, by).map(plain)),
+            Command::Answer { effect, reply, by } => {
+                self.update(id, |it| it.answer(effect, reply, by).map(plain))
+            }
             Command::Pause => self.update(id, |instance| instance.pause().map(plain)),
             Command::Resume => self.update(id, |instance| instance.unpause().map(plain)),
-            Command::Cancel => self.update(id, |it| it.cancel("cancelled by an operator").map(plain)),
+            Command::Cancel => {
+                self.update(id, |it| it.cancel("cancelled by an operator").map(plain))
+            }
             Command::Retry(effect) => self.retry(id, effect)?,
             Command::Recover => Some(Ok((0, Detail::Recovered(self.recover(id))))),
             Command::Budget(changes) => self.set_budget(id, changes).map(|at| Ok(plain(at))),
@@ -134,7 +163,9 @@ impl Engine {
         payload: &Value,
         delivery: Option<Text>,
     ) -> Result<Option<Done>, EngineError> {
-        let check = |instance: &mut Instance| instance.require_open().and_then(|()| instance.check_signal(&name, payload));
+        let check = |instance: &mut Instance| {
+            instance.require_open().and_then(|()| instance.check_signal(&name, payload))
+        };
         let payload = match self.change(id, check) {
             Some(Ok(payload)) => payload,
             refused => return Ok(refused.map(|refused| refused.map(|_| (0, Detail::None)))),
@@ -154,7 +185,11 @@ impl Engine {
     }
 
     /// The effect's firing may have finished long ago, so the whole journal is folded again.
-    fn retry(&mut self, id: InstanceId, effect: Option<whip_ir::EffectId>) -> Result<Option<Done>, EngineError> {
+    fn retry(
+        &mut self,
+        id: InstanceId,
+        effect: Option<whip_ir::EffectId>,
+    ) -> Result<Option<Done>, EngineError> {
         self.recover(id);
         let Some(resident) = self.residents.get(&id) else { return Ok(None) };
         let (state, _) = self.archive.recall(id, resident.instance.entries())?;

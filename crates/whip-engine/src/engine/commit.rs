@@ -54,7 +54,11 @@ impl Engine {
             self.write_instance(id, &mut writes)?;
         }
         for (id, effect) in &self.draft.questions {
-            match self.state(*id).and_then(|state| state.effects.get(effect)).filter(|it| it.run().is_some()) {
+            match self
+                .state(*id)
+                .and_then(|state| state.effects.get(effect))
+                .filter(|it| it.run().is_some())
+            {
                 Some(question) => writes.ask(*id, *effect, self.now, &question.input),
                 None => writes.close_question(*id, *effect),
             }
@@ -69,9 +73,14 @@ impl Engine {
         Ok(())
     }
 
-    fn write_instance(&mut self, id: InstanceId, writes: &mut Writes<'static>) -> Result<(), EngineError> {
+    fn write_instance(
+        &mut self,
+        id: InstanceId,
+        writes: &mut Writes<'static>,
+    ) -> Result<(), EngineError> {
         let Some(resident) = self.residents.get_mut(&id) else { return Ok(()) };
-        let entries = resident.instance.take_entries().map_err(|fault| EngineError::Fold(id, fault))?;
+        let entries =
+            resident.instance.take_entries().map_err(|fault| EngineError::Fold(id, fault))?;
         let state = resident.instance.state();
         let (version, is_root) = (state.version(), id == resident.root);
         if resident.stored.is_none() && self.stored_programs.insert(version.id) {
@@ -92,7 +101,8 @@ impl Engine {
             Some(stored) if stored != state.status => writes.status(id, state.status.into()),
             Some(_) => {}
         }
-        resident.next_row = writes.append(id, resident.next_row, self.now, &codec::encode(&entries)?);
+        resident.next_row =
+            writes.append(id, resident.next_row, self.now, &codec::encode(&entries)?);
         resident.absorbed.drain().for_each(|(key, sequence)| writes.absorb(id, key, sequence));
 
         let mut activity = resident.instance.take_activity();
@@ -120,7 +130,8 @@ impl Engine {
         self.activity += draft.activity;
         self.productive_rounds += u64::from(!draft.changed.is_empty());
         for id in draft.changed {
-            if self.state(id).is_some_and(|state| state.status.is_final() && state.parent.is_some()) {
+            if self.state(id).is_some_and(|state| state.status.is_final() && state.parent.is_some())
+            {
                 self.evict(id);
             }
         }
@@ -131,7 +142,7 @@ impl Engine {
     pub(super) fn abandon_draft(&mut self) {
         let draft = mem::take(&mut self.draft);
         draft.landed.into_iter().for_each(|(run, pool)| self.flights.take_off(run, pool));
-        draft.started.into_iter().for_each(|run| drop(self.flights.land(run)));
+        draft.started.into_iter().for_each(|run| { self.flights.land(run); });
         let roots: BTreeSet<_> = self.trees.keys().copied().collect();
         for root in roots {
             let tree = self.evict_tree(root);

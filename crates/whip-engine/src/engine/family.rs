@@ -18,22 +18,33 @@ impl Engine {
         let program = job.site.program.clone();
         let workflow = job.target.as_ref().and_then(|name| program.workflows.get_index_of(name));
         self.change(run.instance, |instance| instance.begin(job, start));
-        let spawned = workflow.ok_or_else(|| Failure::new("the workflow does not exist")).and_then(|index| {
-            let version = self.archive.version(&program, index);
-            self.spawn(run, None, version, input.get("input"), input.get("access_grants"))
-        });
+        let spawned =
+            workflow.ok_or_else(|| Failure::new("the workflow does not exist")).and_then(|index| {
+                let version = self.archive.version(&program, index);
+                self.spawn(run, None, version, input.get("input"), input.get("access_grants"))
+            });
         if let Err(failure) = spawned {
             self.update(run.instance, |instance| instance.finish(run, failure.into()));
         }
     }
 
     /// Asking again for a call that a crash cut off waits for the same child.
-    pub(super) fn call_tool(&mut self, run: RunId, call: Text, version: Arc<Version>, input: &Value) {
+    pub(super) fn call_tool(
+        &mut self,
+        run: RunId,
+        call: Text,
+        version: Arc<Version>,
+        input: &Value,
+    ) {
         let effect = self.state(run.instance).and_then(|state| state.effects.get(&run.effect));
-        let known = effect.and_then(|it| it.children.iter().find(|child| child.call.as_ref() == Some(&call)));
+        let known = effect
+            .and_then(|it| it.children.iter().find(|child| child.call.as_ref() == Some(&call)));
         let outcome = match known {
             Some(child) => child.result.clone(),
-            None => self.spawn(run, Some(call.clone()), version, input, &Value::Null).err().map(Outcome::from),
+            None => self
+                .spawn(run, Some(call.clone()), version, input, &Value::Null)
+                .err()
+                .map(Outcome::from),
         };
         // A turn that only waits must leave room for its child's effects.
         if outcome.is_none() {
@@ -57,8 +68,15 @@ impl Engine {
         let birth = Birth {
             version: version.id,
             workflow: version.workflow().name.clone(),
-            input: version.workflow().conform_input(version.schema(), input).map_err(Failure::new)?,
-            parent: Some(Parent { root: parent.root(), instance: run.instance, effect: run.effect }),
+            input: version
+                .workflow()
+                .conform_input(version.schema(), input)
+                .map_err(Failure::new)?,
+            parent: Some(Parent {
+                root: parent.root(),
+                instance: run.instance,
+                effect: run.effect,
+            }),
             fixture: parent.fixture,
             budget: Budget::default(),
             ceilings: parent.ceilings.iter().chain(grants).cloned().collect(),
@@ -96,16 +114,21 @@ impl Engine {
                 self.draft.questions.insert((id, effect));
             }
             Notice::Orphaned(child) => {
-                let cancel = |child: &mut Instance| child.cancel("its parent no longer waits for it");
+                let cancel =
+                    |child: &mut Instance| child.cancel("its parent no longer waits for it");
                 return self.change(child, cancel).map(|_| child);
             }
             Notice::Milestone(name, value) => {
                 let parent = self.state(id)?.parent?.instance;
-                return self.change(parent, |it| it.child_reached(id, name, value)).map(|()| parent);
+                return self
+                    .change(parent, |it| it.child_reached(id, name, value))
+                    .map(|()| parent);
             }
             Notice::Ended => {
                 self.stop_following(id);
-                self.draft.owed.extend(self.state(id).is_some_and(may_hold_something).then_some(id));
+                self.draft
+                    .owed
+                    .extend(self.state(id).is_some_and(may_hold_something).then_some(id));
                 return self.report_end(id);
             }
         }
@@ -118,7 +141,8 @@ impl Engine {
             let child = self.residents.get_mut(&id)?;
             let state = child.instance.state();
             let parent = state.parent.filter(|_| state.children.is_empty())?;
-            let (used, outcome, is_news) = (state.spent, child.instance.outcome()?, !child.born_here);
+            let (used, outcome, is_news) =
+                (state.spent, child.instance.outcome()?, !child.born_here);
             let tree = self.trees.get_mut(&parent.root)?;
             tree.committed = tree.committed - mem::take(&mut child.counted);
             self.draft.activity.ran_effects += u64::from(is_news);
@@ -131,7 +155,12 @@ impl Engine {
         }
     }
 
-    fn pass_result_to_tool(&mut self, parent: Parent, child: InstanceId, outcome: &Outcome) -> Option<()> {
+    fn pass_result_to_tool(
+        &mut self,
+        parent: Parent,
+        child: InstanceId,
+        outcome: &Outcome,
+    ) -> Option<()> {
         let effect = self.state(parent.instance)?.effects.get(&parent.effect)?;
         let call = effect.children.iter().find(|known| known.id == child)?.call.clone()?;
         let run = effect.run_id(parent.instance, parent.effect)?;
@@ -143,7 +172,8 @@ impl Engine {
 
 /// Whether the workspace may have a claim or lease in this instance's name.
 fn may_hold_something(state: &State) -> bool {
-    let asked = state.tally.keys().any(|key| matches!(key.kind, EffectKind::Claim | EffectKind::Acquire));
+    let asked =
+        state.tally.keys().any(|key| matches!(key.kind, EffectKind::Claim | EffectKind::Acquire));
     let mut agents = state.version().program.workflows.values().flat_map(|it| it.agents.values());
     asked || (!state.fixture && agents.any(|agent| agent.kind != Some(AgentKind::Fixture)))
 }

@@ -38,10 +38,14 @@ impl Feeds {
             Origin::Feed(feed) => Some((name.clone(), feed.clone())),
             Origin::Clock(_) => None,
         });
-        let local = workflow.channels.iter().filter(|(_, it)| it.provider == ChannelProvider::Local);
-        let inboxes = local.map(|(name, _)| (text!("message.{name}"), Feed::Inbox { channel: name.clone() }));
-        let follow = |(name, feed)| Followed { name, feed, stage: Stage::Due, problems: Vec::new() };
-        let sources = declared.chain(inboxes.filter(|(fact, _)| version.mentions(fact))).map(follow);
+        let local =
+            workflow.channels.iter().filter(|(_, it)| it.provider == ChannelProvider::Local);
+        let inboxes =
+            local.map(|(name, _)| (text!("message.{name}"), Feed::Inbox { channel: name.clone() }));
+        let follow =
+            |(name, feed)| Followed { name, feed, stage: Stage::Due, problems: Vec::new() };
+        let sources =
+            declared.chain(inboxes.filter(|(fact, _)| version.mentions(fact))).map(follow);
         let trackers = workflow.trackers.iter().filter(|_| version.mentions(READY_ISSUE));
         let trackers = trackers.map(|name| (name.clone(), None)).collect();
         Self { sources: sources.collect(), trackers, trackers_are_due: true }
@@ -54,7 +58,9 @@ impl Feeds {
 
 impl Engine {
     pub(super) fn follow_feeds(&mut self, id: InstanceId) -> Result<(), EngineError> {
-        let Some(feeds) = self.residents.get_mut(&id).map(|it| &mut it.feeds) else { return Ok(()) };
+        let Some(feeds) = self.residents.get_mut(&id).map(|it| &mut it.feeds) else {
+            return Ok(());
+        };
         for source in feeds.sources.iter_mut().filter(|it| it.stage == Stage::Due) {
             source.stage = Stage::Polling;
             let (source, feed) = (source.name.clone(), source.feed.clone());
@@ -77,7 +83,8 @@ impl Engine {
     pub(super) fn polled(&mut self, polled: Polled) -> Result<(), EngineError> {
         let Polled { instance: id, source, feed, observations, problems } = polled;
         let feeds = self.residents.get_mut(&id).filter(|it| !it.instance.state().status.is_final());
-        let followed = feeds.and_then(|it| it.feeds.sources.iter_mut().find(|it| it.name == source));
+        let followed =
+            feeds.and_then(|it| it.feeds.sources.iter_mut().find(|it| it.name == source));
         let Some(followed) = followed else { return Ok(()) };
         followed.stage = Stage::Done;
         let Some(problems) = problems else { return Ok(()) };
@@ -86,11 +93,15 @@ impl Engine {
             self.update(id, |instance| instance.source_failed(&source, problem));
         }
         for observation in observations {
-            let Some(unit) = self.change(id, |it| it.observation_key(&source, &observation)) else { break };
+            let Some(unit) = self.change(id, |it| it.observation_key(&source, &observation)) else {
+                break;
+            };
             let key = Digest::of_parts(["source", &source, &unit]);
             if self.absorbed(id, key)?.is_none() {
                 let sequence = self.update(id, |instance| match &feed {
-                    Feed::Inbox { channel } => instance.observe_message(&source, channel, &observation.fields),
+                    Feed::Inbox { channel } => {
+                        instance.observe_message(&source, channel, &observation.fields)
+                    }
                     _ => instance.observe(&source, &observation.fields),
                 });
                 self.absorb(id, key, sequence.unwrap_or(0));
@@ -120,7 +131,8 @@ impl Engine {
     /// For an instance that has been reopened or revised.
     pub(super) fn follow_again(&mut self, id: InstanceId) {
         self.stop_following(id);
-        let resident = self.residents.get_mut(&id).filter(|it| !it.instance.state().status.is_final());
+        let resident =
+            self.residents.get_mut(&id).filter(|it| !it.instance.state().status.is_final());
         let Some(resident) = resident else { return };
         resident.feeds = Feeds::of(resident.instance.state().version());
         self.followers.extend((!resident.feeds.is_empty()).then_some(id));

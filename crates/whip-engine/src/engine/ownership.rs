@@ -18,7 +18,12 @@ enum Holder {
 
 impl Engine {
     /// Carries a command out here if we can own its instance, and otherwise posts it.
-    pub(super) fn route(&mut self, origin: Origin, id: InstanceId, command: Command) -> Result<(), EngineError> {
+    pub(super) fn route(
+        &mut self,
+        origin: Origin,
+        id: InstanceId,
+        command: Command,
+    ) -> Result<(), EngineError> {
         match self.own(id) {
             Ok(Holder::Us) => {
                 // Requests that were posted before we took the tree come first.
@@ -56,12 +61,17 @@ impl Engine {
                 let Some((origin, _)) = self.posted.get(&letter.id).cloned() else { continue };
                 if self.draft.collected.insert(letter.id.clone()) {
                     self.draft.writes.discard(&letter.id);
-                    self.respond(origin, codec::decode::<Result<Receipt, Rejection>>(&letter.body)?)?;
+                    self.respond(
+                        origin,
+                        codec::decode::<Result<Receipt, Rejection>>(&letter.body)?,
+                    )?;
                 }
             }
             // An owner may have died or let go with our request unanswered.
-            let unanswered = self.posted.iter().filter(|(id, _)| !self.draft.collected.contains(*id));
-            let roots: std::collections::BTreeSet<_> = unanswered.map(|(_, (_, root))| *root).collect();
+            let unanswered =
+                self.posted.iter().filter(|(id, _)| !self.draft.collected.contains(*id));
+            let roots: std::collections::BTreeSet<_> =
+                unanswered.map(|(_, (_, root))| *root).collect();
             roots.into_iter().try_for_each(|root| self.own(root).map(drop))?;
             self.mail_is_due = false;
         }
@@ -124,7 +134,8 @@ impl Engine {
         let need = |id: &InstanceId| {
             let instance = &self.residents.get(id)?.instance;
             let is_running = instance.state().status == whip_kernel::InstanceStatus::Running;
-            let is_restless = !tree.settled || self.followers.contains(id) || instance.lacks_setup();
+            let is_restless =
+                !tree.settled || self.followers.contains(id) || instance.lacks_setup();
             if is_running && is_restless { Some(self.now) } else { instance.wake_at() }
         };
         tree.members.iter().filter_map(need).min()
@@ -135,7 +146,7 @@ impl Engine {
         for root in roots {
             match self.trees.get_mut(root) {
                 Some(tree) if !tree.settled => tree.owned = false,
-                _ => drop(self.evict_tree(*root)),
+                _ => { self.evict_tree(*root); },
             }
         }
         self.parked.extend(roots.iter().filter(|root| self.trees.contains_key(root)));
@@ -158,8 +169,12 @@ impl Engine {
             let (root, owner) = tree.ok_or_else(|| EngineError::unknown(id))?;
             match owner {
                 Some(worker) if worker == self.settings.worker => break root,
-                Some(worker) if self.host.is_alive(&worker) => return Ok(Holder::Other { root, worker }),
-                owner => drop(self.archive.journal.claim(&[(root, owner.as_deref())], &self.settings.worker)?),
+                Some(worker) if self.host.is_alive(&worker) => {
+                    return Ok(Holder::Other { root, worker });
+                }
+                owner => { self.archive
+                        .journal
+                        .claim(&[(root, owner.as_deref())], &self.settings.worker)?; },
             }
         };
         self.take_in(root)?;
@@ -180,7 +195,7 @@ impl Engine {
             self.evict_tree(root);
             let mut pending = vec![root];
             while let Some(id) = pending.pop() {
-                let children = self.load(id).inspect_err(|_| drop(self.evict_tree(root)))?;
+                let children = self.load(id).inspect_err(|_| { self.evict_tree(root); })?;
                 pending.extend(children);
             }
         }
@@ -191,7 +206,8 @@ impl Engine {
     /// Whether a parked tree is still as the journal has it.
     fn is_current(&mut self, root: InstanceId) -> Result<bool, EngineError> {
         let Some(tree) = self.trees.get(&root) else { return Ok(false) };
-        for (id, resident) in tree.members.iter().filter_map(|id| self.residents.get_key_value(id)) {
+        for (id, resident) in tree.members.iter().filter_map(|id| self.residents.get_key_value(id))
+        {
             if !self.archive.journal.read(*id, resident.next_row)?.0.is_empty() {
                 return Ok(false);
             }

@@ -61,7 +61,7 @@ impl Queue {
     }
 
     pub(super) fn pop(&mut self) -> Option<InstanceId> {
-        self.order.pop_front().inspect(|id| drop(self.queued.remove(id)))
+        self.order.pop_front().inspect(|id| { self.queued.remove(id); })
     }
 
     pub(super) fn contains(&self, id: InstanceId) -> bool {
@@ -86,7 +86,8 @@ impl Engine {
         let tree = self.trees.entry(root).or_default();
         tree.members.insert(id);
         // What an ended child used is already part of its parent's total.
-        let counted = if state.status.is_final() && id != root { Usage::default() } else { counted };
+        let counted =
+            if state.status.is_final() && id != root { Usage::default() } else { counted };
         tree.committed += counted;
         let resident = Resident {
             stored: (!is_new).then_some(state.status),
@@ -123,7 +124,11 @@ impl Engine {
     }
 
     /// Changes an instance, deals with all that follows within its tree, and marks it busy.
-    pub(super) fn update<T>(&mut self, id: InstanceId, change: impl FnOnce(&mut Instance) -> T) -> Option<T> {
+    pub(super) fn update<T>(
+        &mut self,
+        id: InstanceId,
+        change: impl FnOnce(&mut Instance) -> T,
+    ) -> Option<T> {
         let result = self.change(id, change)?;
         self.busy.push(id);
         self.follow_notices(id);
@@ -131,7 +136,11 @@ impl Engine {
     }
 
     /// Changes an instance and keeps the books. The caller must see to its notices.
-    pub(super) fn change<T>(&mut self, id: InstanceId, change: impl FnOnce(&mut Instance) -> T) -> Option<T> {
+    pub(super) fn change<T>(
+        &mut self,
+        id: InstanceId,
+        change: impl FnOnce(&mut Instance) -> T,
+    ) -> Option<T> {
         let resident = self.residents.get_mut(&id)?;
         let tree = self.trees.get_mut(&resident.root).filter(|tree| tree.owned)?;
         let was_counted = !resident.instance.state().status.is_final() || id == resident.root;
@@ -140,7 +149,8 @@ impl Engine {
         let state = resident.instance.state();
         if was_counted {
             let total = state.spent + state.reserved;
-            tree.committed = tree.committed + total - std::mem::replace(&mut resident.counted, total);
+            tree.committed =
+                tree.committed + total - std::mem::replace(&mut resident.counted, total);
         }
         if !tree.over_budget.is_empty() {
             self.draft.budgets.insert(resident.root);

@@ -27,7 +27,7 @@ pub(super) struct Flights {
 impl Flights {
     pub(super) fn new(limits: Limits) -> Self {
         let (runs, taken, standing_by, held) = Default::default();
-Self { limits, runs, taken, standing_by, held }
+        Self { limits, runs, taken, standing_by, held }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -106,7 +106,8 @@ impl Engine {
         let runs = state.effects.iter().filter_map(|(effect, it)| it.run_id(id, *effect));
         let ours: Vec<_> = runs.filter(|run| self.flights.has(*run)).collect();
         let repeat = self.settings.repeat_model_calls;
-        self.update(id, |it| it.recover(|run| ours.binary_search(&run).is_ok(), repeat)).unwrap_or_default()
+        self.update(id, |it| it.recover(|run| ours.binary_search(&run).is_ok(), repeat))
+            .unwrap_or_default()
     }
 
     /// Their children will not run while the engine drains, so they cannot finish.
@@ -120,8 +121,8 @@ impl Engine {
         let id = run.instance;
         if self.change(id, |instance| instance.live(run).is_some()) == Some(true) {
             match progress {
-                Progress::Save { steps, used } => drop(self.update(id, |it| it.progress(run, steps, used, None))),
-                Progress::Note { event, payload } => drop(self.update(id, |it| it.note(run, event, payload))),
+                Progress::Save { steps, used } => { self.update(id, |it| it.progress(run, steps, used, None)); }
+                Progress::Note { event, payload } => { self.update(id, |it| it.note(run, event, payload)); }
                 Progress::Reserve { steps, used, next } => self.reserve(run, steps, used, next),
                 Progress::Tool { call, program, workflow, input } => {
                     let version = self.archive.version(&program, workflow);
@@ -133,12 +134,21 @@ impl Engine {
         self.draft.actions.push(Action::Answer(run, answer));
     }
 
-    fn reserve(&mut self, run: RunId, steps: Vec<whip_ir::Value>, used: Option<Usage>, next: Usage) {
+    fn reserve(
+        &mut self,
+        run: RunId,
+        steps: Vec<whip_ir::Value>,
+        used: Option<Usage>,
+        next: Usage,
+    ) {
         let Some(state) = self.state(run.instance) else { return };
         let in_flight = state.effects.get(&run.effect).and_then(|effect| effect.run()?.reserved);
         let (root, used) = (state.root(), used.or(in_flight.map(|_| Usage::ONE_CALL)));
-        let after = |committed| committed + used.unwrap_or_default() - in_flight.unwrap_or_default();
-        let allowed = self.budget_of(root).map_or(Ok(()), |(budget, total)| budget.allows(after(total), next));
+        let after =
+            |committed| committed + used.unwrap_or_default() - in_flight.unwrap_or_default();
+        let allowed = self
+            .budget_of(root)
+            .map_or(Ok(()), |(budget, total)| budget.allows(after(total), next));
         let next = Some(next).filter(|_| allowed.is_ok() && !self.draining);
         self.update(run.instance, |instance| instance.progress(run, steps, used, next));
         if next.is_none() {
@@ -191,7 +201,9 @@ impl Engine {
                 self.update(*id, |instance: &mut Instance| instance.offer(*effect)).is_some()
             };
             // Waiters whose instances have left memory must not use up the room.
-            if released.is_empty() || released.iter().map(offer).filter(|offered| *offered).count() > 0 {
+            if released.is_empty()
+                || released.iter().map(offer).filter(|offered| *offered).count() > 0
+            {
                 return;
             }
         }

@@ -1,9 +1,8 @@
 use serde::{Deserialize, Serialize};
-use whip_ir::{Assertion, Query, Value, text};
+use whip_ir::{Assertion, text};
 
 use super::Instance;
-use crate::eval::Scope;
-use crate::{Event, Finding, State};
+use crate::{Event, Finding};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AssertionResult {
@@ -37,10 +36,3 @@ impl Instance {
     }
 }
 
-impl State {
-    /// Whether a row passes the filter of a query that uses no binding.
-    pub fn passes(&self, query: &Query, row: &Value) -> bool {
-        let passes = |filter| Scope::new(self, None).with_row(row, |scope| scope.test(filter));
-        query.filter.iter().all(|filter| passes(filter) == Ok(true))
-    }
-}

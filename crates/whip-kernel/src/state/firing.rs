@@ -69,7 +69,7 @@ impl Firing {
         self.requested(state).any(|(_, _, effect)| effect.outcome().is_none())
     }
 
-    pub(crate) fn due(&self, state: &State) -> Option<Due> {
+    pub fn due(&self, state: &State) -> Option<Due> {
         let (_, rule) = state.rule_of(self);
         let mut due = self.awaited(rule).filter(|(_, handle, on)| self.holds(state, *handle, on));
         let Some((first, handle, on)) = due.next() else {

@@ -1,0 +1,5 @@
+#![cfg(test)]
+
+mod bench;
+mod firing;
+mod oracle;
