@@ -132,7 +132,9 @@ impl<const N: usize> List<'_, N> {
         }
         let cells = row(item).map(|cell| one_line(&cell).to_string());
         match &mut self.table {
-            Some(table) => { table.add_row(cells); },
+            Some(table) => {
+                table.add_row(cells);
+            }
             None => self.out.write(|stdout| writeln!(stdout, "{}", cells.join("\t"))),
         }
     }

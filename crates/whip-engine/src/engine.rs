@@ -191,8 +191,9 @@ impl Engine {
 
     /// Whether another round has something to do without any new input.
     pub fn is_busy(&self) -> bool {
-let has_nothing_queued = self.inbox.is_empty() && self.busy.is_empty() && self.dropped.is_empty();
-!(has_nothing_queued && self.workspace_jobs.is_empty() && self.draft.is_empty())
+        let has_nothing_queued =
+            self.inbox.is_empty() && self.busy.is_empty() && self.dropped.is_empty();
+        !(has_nothing_queued && self.workspace_jobs.is_empty() && self.draft.is_empty())
     }
 
     /// Whether some answer is still to come: from a run, a feed or another worker.

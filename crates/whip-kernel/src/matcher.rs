@@ -172,7 +172,9 @@ impl Matcher {
         }
         for waiter in self.watchers.by_topic.remove(&topic()).into_iter().flatten() {
             match waiter {
-                Waiter::Rule(rule) => { self.awake.insert(rule); },
+                Waiter::Rule(rule) => {
+                    self.awake.insert(rule);
+                }
                 Waiter::Lane(rule, key) => {
                     self.agendas[rule].open(key);
                     self.awake.insert(rule);

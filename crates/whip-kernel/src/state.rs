@@ -253,7 +253,9 @@ impl State {
             if self.firings.get(&id).is_some_and(|firing| firing.is_finished(self))
                 && let Some(firing) = self.firings.remove(&id)
             {
-                firing.effects.iter().flatten().for_each(|id| { self.effects.remove(id); });
+                firing.effects.iter().flatten().for_each(|id| {
+                    self.effects.remove(id);
+                });
             }
         }
     }

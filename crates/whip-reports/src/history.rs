@@ -65,7 +65,9 @@ impl Recorder {
                 Change::FactAdded { id, position, .. } => {
                     self.origins.insert(*id, origin(state, &entry.event, *position));
                 }
-                Change::FactRemoved(id, _) => { self.origins.remove(id); },
+                Change::FactRemoved(id, _) => {
+                    self.origins.remove(id);
+                }
                 Change::Moved { .. } | Change::Touched(_) => {}
             }
         }

@@ -91,7 +91,7 @@ impl Worker {
             Presence::announce(stores.file(), move || hinted.send(Message::Input(Input::Mail)))?;
         let tokio = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
         let workspace = Arc::new(Mutex::new(stores.workspace()));
-        let (models, world) = (Models::new(models), World::new(world));
+        let (models, world) = (Models::new(models, workspace.clone()), World::new(world));
         let host = NativeHost {
             models: models.clone(),
             world: world.clone(),
@@ -175,7 +175,9 @@ impl Worker {
             let sender = sender.clone();
             self.accept(Message::Request(
                 request,
-                Box::new(move |reply| { let _ = sender.send((index, reply)); }),
+                Box::new(move |reply| {
+                    let _ = sender.send((index, reply));
+                }),
             ));
         }
         while replies.len() < expected {

@@ -122,7 +122,9 @@ impl Reader<'_> {
         let (name, delivery) = (delivery.signal, delivery.delivery_id.map(|id| id.to_text()));
         let (sender, reply) = mpsc::sync_channel(1);
         let command = Command::Signal { name: name.clone(), payload, delivery };
-        self.worker.request(Request::Command(id, command), move |reply| { let _ = sender.send(reply); });
+        self.worker.request(Request::Command(id, command), move |reply| {
+            let _ = sender.send(reply);
+        });
         Ok((name, reply))
     }
 

@@ -109,8 +109,12 @@ impl Engine {
             Performer::Child | Performer::Clock | Performer::Person => own("workflow"),
         };
         match admission {
-            Admission::Blocked(blockage) => { self.change(id, |it| it.block(effect, blockage)); },
-            Admission::Later(at) => { self.change(id, |it| it.postpone(effect, at)); },
+            Admission::Blocked(blockage) => {
+                self.change(id, |it| it.block(effect, blockage));
+            }
+            Admission::Later(at) => {
+                self.change(id, |it| it.postpone(effect, at));
+            }
             Admission::Start(start) if job.kind().performer() == Performer::Child => {
                 self.invoke(job, start)
             }
@@ -152,7 +156,9 @@ impl Engine {
         let Some(resident) = self.residents.get_mut(&id) else { return };
         let alarm = resident.instance.wake_at().filter(|_| wanted);
         if alarm != resident.alarm {
-            resident.alarm.iter().for_each(|at| { self.alarms.remove(&(*at, id)); });
+            resident.alarm.iter().for_each(|at| {
+                self.alarms.remove(&(*at, id));
+            });
             self.alarms.extend(alarm.map(|at| (at, id)));
             resident.alarm = alarm;
         }

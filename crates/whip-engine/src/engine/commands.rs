@@ -36,7 +36,9 @@ impl Engine {
         self.draft.start_keys.extend(key.map(|key| (key, id)));
         match drive {
             Some(drive) => self.drive(id, drive),
-            None => { self.draft.leaving.insert(id); },
+            None => {
+                self.draft.leaving.insert(id);
+            }
         }
         let receipt =
             Receipt { instance: id, sequence: 1, driven: drive.is_some(), detail: Detail::None };
@@ -101,9 +103,9 @@ impl Engine {
     }
 
     pub(super) fn absorb(&mut self, id: InstanceId, key: Digest, sequence: u64) {
-        self.residents
-            .entry(id)
-            .and_modify(|resident| { resident.absorbed.insert(key, sequence); });
+        self.residents.entry(id).and_modify(|resident| {
+            resident.absorbed.insert(key, sequence);
+        });
     }
 
     fn started_with(&mut self, key: Digest) -> Result<Option<(InstanceId, Value)>, EngineError> {

@@ -142,7 +142,9 @@ impl Engine {
     pub(super) fn abandon_draft(&mut self) {
         let draft = mem::take(&mut self.draft);
         draft.landed.into_iter().for_each(|(run, pool)| self.flights.take_off(run, pool));
-        draft.started.into_iter().for_each(|run| { self.flights.land(run); });
+        draft.started.into_iter().for_each(|run| {
+            self.flights.land(run);
+        });
         let roots: BTreeSet<_> = self.trees.keys().copied().collect();
         for root in roots {
             let tree = self.evict_tree(root);

@@ -146,7 +146,9 @@ impl Engine {
         for root in roots {
             match self.trees.get_mut(root) {
                 Some(tree) if !tree.settled => tree.owned = false,
-                _ => { self.evict_tree(*root); },
+                _ => {
+                    self.evict_tree(*root);
+                }
             }
         }
         self.parked.extend(roots.iter().filter(|root| self.trees.contains_key(root)));
@@ -172,9 +174,11 @@ impl Engine {
                 Some(worker) if self.host.is_alive(&worker) => {
                     return Ok(Holder::Other { root, worker });
                 }
-                owner => { self.archive
+                owner => {
+                    self.archive
                         .journal
-                        .claim(&[(root, owner.as_deref())], &self.settings.worker)?; },
+                        .claim(&[(root, owner.as_deref())], &self.settings.worker)?;
+                }
             }
         };
         self.take_in(root)?;
@@ -195,7 +199,9 @@ impl Engine {
             self.evict_tree(root);
             let mut pending = vec![root];
             while let Some(id) = pending.pop() {
-                let children = self.load(id).inspect_err(|_| { self.evict_tree(root); })?;
+                let children = self.load(id).inspect_err(|_| {
+                    self.evict_tree(root);
+                })?;
                 pending.extend(children);
             }
         }

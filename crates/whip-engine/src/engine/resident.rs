@@ -61,7 +61,9 @@ impl Queue {
     }
 
     pub(super) fn pop(&mut self) -> Option<InstanceId> {
-        self.order.pop_front().inspect(|id| { self.queued.remove(id); })
+        self.order.pop_front().inspect(|id| {
+            self.queued.remove(id);
+        })
     }
 
     pub(super) fn contains(&self, id: InstanceId) -> bool {

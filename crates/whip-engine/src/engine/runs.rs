@@ -121,8 +121,12 @@ impl Engine {
         let id = run.instance;
         if self.change(id, |instance| instance.live(run).is_some()) == Some(true) {
             match progress {
-                Progress::Save { steps, used } => { self.update(id, |it| it.progress(run, steps, used, None)); }
-                Progress::Note { event, payload } => { self.update(id, |it| it.note(run, event, payload)); }
+                Progress::Save { steps, used } => {
+                    self.update(id, |it| it.progress(run, steps, used, None));
+                }
+                Progress::Note { event, payload } => {
+                    self.update(id, |it| it.note(run, event, payload));
+                }
                 Progress::Reserve { steps, used, next } => self.reserve(run, steps, used, next),
                 Progress::Tool { call, program, workflow, input } => {
                     let version = self.archive.version(&program, workflow);

@@ -35,4 +35,3 @@ impl Instance {
         assertions.filter(|(_, assertion)| selected(assertion)).map(evaluate).collect()
     }
 }
-

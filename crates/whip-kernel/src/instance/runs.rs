@@ -169,7 +169,9 @@ impl Instance {
     pub(super) fn cancel_effect(&mut self, id: EffectId, reason: &str) {
         let Some(effect) = self.state.effects.get(&id) else { return };
         match effect.run_id(self.state.id, id).filter(|_| !effect.is_durable()) {
-            None => { self.settle(id, Outcome::Cancelled(reason.into())); },
+            None => {
+                self.settle(id, Outcome::Cancelled(reason.into()));
+            }
             Some(_) if effect.cancel_requested => {}
             Some(run) => {
                 self.notices

@@ -38,13 +38,21 @@ impl Worklist {
     pub(super) fn follow(&mut self, id: EffectId, effect: &Effect) {
         if let Some(agent) = effect.agent() {
             let seats = self.agents.entry(agent.clone()).or_default();
-            if effect.run().is_some() { seats.taken.insert(id); } else { seats.taken.remove(&id); }
+            if effect.run().is_some() {
+                seats.taken.insert(id);
+            } else {
+                seats.taken.remove(&id);
+            }
             if !matches!(&effect.stage, Stage::Blocked(why) if why.category == Category::Capacity) {
                 seats.queue.remove(&id);
             }
         }
         let is_fresh = matches!(effect.stage, Stage::Queued) && effect.due().is_none();
-        if is_fresh { self.offered.insert(id); } else { self.offered.remove(&id); }
+        if is_fresh {
+            self.offered.insert(id);
+        } else {
+            self.offered.remove(&id);
+        }
         self.set_alarm(id, effect, None);
     }
 

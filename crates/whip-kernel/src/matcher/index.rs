@@ -53,7 +53,11 @@ impl Index {
         slots.push(fact.clone());
         Scope { slots: &slots, ..Scope::new(state, None) }.with_row(fact, |scope| {
             let Ok(key) = place(scope, shape) else {
-                if added { view.faulty.insert(id); } else { view.faulty.remove(&id); }
+                if added {
+                    view.faulty.insert(id);
+                } else {
+                    view.faulty.remove(&id);
+                }
                 return Some(Value::Null);
             };
             match view.buckets.entry(key.clone()?) {
@@ -61,7 +65,9 @@ impl Index {
                     bucket.remove();
                 }
                 Entry::Occupied(mut bucket) if !added => bucket.get_mut().remove(scope, shape, id),
-                bucket => { bucket.or_insert_with(|| Bucket::new(shape)).ids.insert(id); },
+                bucket => {
+                    bucket.or_insert_with(|| Bucket::new(shape)).ids.insert(id);
+                }
             }
             key
         })

@@ -35,7 +35,9 @@ impl Uses {
 
     fn visit(&mut self, expr: &Expr, queries: &[Query], depth: usize) {
         match expr {
-            Expr::Slot(slot) => { self.slots.insert(slot.0); },
+            Expr::Slot(slot) => {
+                self.slots.insert(slot.0);
+            }
             Expr::Row(row) if *row < depth => {}
             Expr::Row(row) if *row == depth => self.row = true,
             Expr::Row(_)

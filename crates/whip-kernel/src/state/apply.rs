@@ -58,11 +58,15 @@ impl Fold<'_> {
                 state.swept.clear();
             }
             Event::Diagnosed { about, .. } => self.diagnose(about)?,
-            Event::Asserted { id, .. } => { state.asserted.insert(id.clone(), state.sequence); },
+            Event::Asserted { id, .. } => {
+                state.asserted.insert(id.clone(), state.sequence);
+            }
             Event::Received { name, value } => {
                 self.derive(name, value.clone(), Provenance::External, false);
             }
-            Event::Ticked { source } => { state.ticked.insert(source.clone(), state.updated_at); },
+            Event::Ticked { source } => {
+                state.ticked.insert(source.clone(), state.updated_at);
+            }
             Event::IssueReady { id, item, since, again } => self.issue(id, item, *since, *again),
             Event::IssueGone { id, closed } => self.retract_issue(id, *closed),
             Event::BudgetSet(budget) => state.budget = *budget,

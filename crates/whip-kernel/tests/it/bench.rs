@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use whip_ir::{
-    Failure, InstanceId, Job, Outcome, Pool, Recovery, Start, Timestamp, Value, object,
-};
+use whip_ir::{Failure, InstanceId, Job, Outcome, Pool, Recovery, Start, Timestamp, Value, object};
 use whip_kernel::{Birth, Budget, Instance, Version};
 
 pub(crate) fn birth(source: &str) -> (Birth, Arc<Version>) {
@@ -32,7 +30,8 @@ pub(crate) struct Bench {
 impl Bench {
     pub(crate) fn new(source: &str) -> Self {
         let (birth, version) = birth(source);
-        let instance = Instance::start(InstanceId(1), birth, version, Timestamp::UNIX_EPOCH).unwrap();
+        let instance =
+            Instance::start(InstanceId(1), birth, version, Timestamp::UNIX_EPOCH).unwrap();
         Self { instance, running: Vec::new() }
     }
 

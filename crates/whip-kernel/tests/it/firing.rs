@@ -58,7 +58,10 @@ fn a_guard_that_fails_to_evaluate_is_reported_once_even_after_a_reload() {
     );
     bench.instance.refold(bench.instance.state().clone());
     let is_report = |event: &Event| matches!(event, Event::Diagnosed { about, .. } if matches!(**about, About::Guard { .. }));
-    assert_eq!(bench.advance().instance.entries().iter().filter(|it| is_report(&it.event)).count(), 1);
+    assert_eq!(
+        bench.advance().instance.entries().iter().filter(|it| is_report(&it.event)).count(),
+        1
+    );
 }
 
 #[test]

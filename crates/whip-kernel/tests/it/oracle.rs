@@ -72,8 +72,13 @@ fn rule() -> impl Strategy<Value = String> {
     parts.prop_map(|(clauses, statements, gate)| {
         let mut text = String::new();
         for (index, (class, picks)) in clauses.iter().enumerate() {
-            let guard: Vec<_> = picks.iter().map(|pick| fill(&CONJUNCTS, *pick, index + 1)).collect();
-            let guard = if guard.is_empty() { String::new() } else { format!("where {}", guard.join(" and ")) };
+            let guard: Vec<_> =
+                picks.iter().map(|pick| fill(&CONJUNCTS, *pick, index + 1)).collect();
+            let guard = if guard.is_empty() {
+                String::new()
+            } else {
+                format!("where {}", guard.join(" and "))
+            };
             text += &format!("  when {} as b{index} {guard}\n", CLASSES[*class]);
         }
         text += if gate == 0 { "  when crew is available\n=> {\n" } else { "=> {\n" };
@@ -114,16 +119,22 @@ fn naive(state: &State, fired: &HashSet<(Text, Vec<FactId>)>) -> Option<Expected
             let is_ready = |tuple: &Vec<FactId>| {
                 let slots = values(state, tuple);
                 let holds = |expr| state.evaluate(expr, &slots) == Ok(Value::Bool(true));
-                !fired.contains(&(name.clone(), tuple.clone())) && rule.guard.iter().all(|it| holds(&it.expr))
+                !fired.contains(&(name.clone(), tuple.clone()))
+                    && rule.guard.iter().all(|it| holds(&it.expr))
             };
-            tuples(state, rule).into_iter().find(is_ready).map(|tuple| Expected::Admit(name.clone(), tuple))
+            tuples(state, rule)
+                .into_iter()
+                .find(is_ready)
+                .map(|tuple| Expected::Admit(name.clone(), tuple))
         })
     })
 }
 
 fn tuples(state: &State, rule: &Rule) -> Vec<Vec<FactId>> {
     rule.clauses.iter().fold(vec![Vec::new()], |tuples, class| {
-        let extend = |tuple: &Vec<FactId>| Vec::from_iter(state.facts.named(class).map(|(id, _)| [&tuple[..], &[id]].concat()));
+        let extend = |tuple: &Vec<FactId>| {
+            Vec::from_iter(state.facts.named(class).map(|(id, _)| [&tuple[..], &[id]].concat()))
+        };
         tuples.iter().flat_map(extend).collect()
     })
 }
@@ -149,9 +160,12 @@ fn checked_pass(bench: &mut Bench, fired: &mut HashSet<(Text, Vec<FactId>)>) {
         let expected = naive(&before, fired);
         let commit = loop {
             let is_idle = bench.instance.fire(1) > 0;
-            match bench.instance.take_entries().unwrap().into_iter().next().map(|entry| entry.event) {
+            match bench.instance.take_entries().unwrap().into_iter().next().map(|entry| entry.event)
+            {
                 Some(Event::Committed(commit)) => break Some(commit),
-                Some(Event::Diagnosed { about, .. }) => assert!(matches!(*about, About::Guard { .. })),
+                Some(Event::Diagnosed { about, .. }) => {
+                    assert!(matches!(*about, About::Guard { .. }))
+                }
                 other => assert!(other.is_none(), "{other:?}"),
             }
             if is_idle {
@@ -165,7 +179,8 @@ fn checked_pass(bench: &mut Bench, fired: &mut HashSet<(Text, Vec<FactId>)>) {
         assert_eq!(actual, expected);
         match (actual, commit) {
             (Some(Expected::Admit(rule, tuple)), Some(commit)) => {
-                let recorded: Vec<_> = commit.recorded.into_iter().map(|(_, value)| value).collect();
+                let recorded: Vec<_> =
+                    commit.recorded.into_iter().map(|(_, value)| value).collect();
                 assert_eq!(recorded, naive_records(&before, &rule, &tuple));
                 fired.insert((rule, tuple));
             }
