@@ -3,23 +3,32 @@
 mod artifacts;
 mod budget;
 mod check;
+mod checkpoint;
 mod control;
 mod diagnostics;
 mod effects;
 mod evidence;
+mod explain;
 mod facts;
+mod fork;
+mod handles;
 mod inbox;
 mod ingress;
 mod instances;
 mod log;
 mod message;
+mod progression;
+mod prune;
+mod restore;
 mod retry;
+mod revise;
 mod run;
 mod runs;
 mod signal;
 mod start;
 mod status;
 mod step;
+mod trace;
 mod worker;
 
 use crate::context::Context;
@@ -64,7 +73,7 @@ commands! {
     Start(start::Args) => start::run,
     /// Fire an instance's ready rules, and perform no effect
     Step(step::Args) => step::run,
-    /// Perform an instance's ready effects, and fire none of its rules
+    /// Run every instance in the store; or make one pass over one instance's effects
     Worker(worker::Args) => worker::run,
 
     /// Send a signal to an instance
@@ -88,11 +97,25 @@ commands! {
     Recover(InstanceArg) => control::recover,
     /// Show or change what an instance may spend
     Budget(budget::Args) => budget::run,
+    /// Cancel one firing of a rule
+    Progression(progression::Args) => progression::run,
+    /// Change the program that an instance runs
+    Revise(revise::Args) => revise::run,
+    /// Mark a point that an instance and its files can go back to
+    Checkpoint(checkpoint::Args) => checkpoint::run,
+    /// Take an instance and its files back to a checkpoint
+    Restore(restore::Args) => restore::run,
+    /// Start a new instance from an agent's thread
+    Fork(fork::Args) => fork::run,
+    /// Delete instances that ended long ago
+    Prune(prune::Args) => prune::run,
 
     /// List the instances in the store
     Instances(instances::Args) => instances::run,
     /// Show how an instance stands
     Status(InstanceArg) => status::run,
+    /// Say what an instance waits for, or why a rule does not fire
+    Explain(explain::Args) => explain::run,
     /// List an instance's live facts
     Facts(InstanceArg) => facts::run,
     /// List an instance's effects
@@ -105,6 +128,12 @@ commands! {
     Diagnostics(diagnostics::Args) => diagnostics::run,
     /// List what an instance's commits and runs left on record
     Evidence(evidence::Args) => evidence::run,
+    /// List the firings of an instance's rules
+    Progressions(InstanceArg) => progression::list,
+    /// Print everything about an instance, and check its history
+    Trace(trace::Args) => trace::run,
+    /// Print the ids and positions that other systems can refer to
+    Handles(InstanceArg) => handles::run,
     /// List a run's artifacts
     Artifacts(artifacts::Args) => artifacts::run,
 }

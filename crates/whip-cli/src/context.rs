@@ -42,10 +42,17 @@ impl Context {
 
     /// Carries out one command, here or through the worker that owns the instance.
     pub(crate) fn command(&self, id: InstanceId, command: Command) -> Result<Receipt, Failure> {
+        self.with_clerk(|worker| worker.command(id, command))
+    }
+
+    pub(crate) fn with_clerk<T>(
+        &self,
+        work: impl FnOnce(&mut Worker) -> Result<T, whip_runtime::Error>,
+    ) -> Result<T, Failure> {
         let mut worker = self.clerk()?;
-        let receipt = worker.command(id, command);
+        let done = work(&mut worker);
         worker.close()?;
-        Ok(receipt?)
+        Ok(done?)
     }
 
     /// Says how to continue an instance that has new input and no live worker.

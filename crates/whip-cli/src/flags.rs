@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 use whip_compiler::Options;
 use whip_engine::Archive;
-use whip_ir::{AgentKind, InstanceId, Program};
+use whip_ir::{AgentKind, InstanceId, Program, SignedDuration};
 use whip_kernel::{Budget, Version};
 use whip_models::Model;
 use whip_models::fixture::{self, Fixture, Forced};
@@ -19,8 +19,6 @@ use whip_runtime::Config;
 use crate::context::Context;
 use crate::failure::{Failure, Kind, OrFail};
 use crate::output::warn;
-
-const DEFAULT_CONCURRENCY: usize = 10_000;
 
 #[derive(Args, Default)]
 pub(crate) struct RootFlag {
@@ -112,11 +110,13 @@ pub(crate) struct ProgramFlag {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum BadFlag {
+pub(crate) enum BadFlag {
     #[error("the kinds are {}", <AgentKind as strum::VariantNames>::VARIANTS.join(", "))]
     Provider,
     #[error("give a number of dollars, such as 2.50")]
     Dollars,
+    #[error("give a whole number and a unit (s, m, h or d), such as 30d")]
+    Duration,
 }
 
 fn provider_kind(name: &str) -> Result<AgentKind, BadFlag> {
@@ -127,6 +127,15 @@ fn millionths(dollars: &str) -> Result<u64, BadFlag> {
     let dollars =
         dollars.parse::<f64>().ok().filter(|dollars| dollars.is_finite() && *dollars >= 0.0);
     dollars.map(|dollars| (dollars * 1e6).round() as u64).ok_or(BadFlag::Dollars)
+}
+
+/// A duration as a program writes it.
+pub(crate) fn duration(text: &str) -> Result<SignedDuration, BadFlag> {
+    let in_unit = |(unit, seconds): (char, i64)| {
+        i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?).checked_mul(seconds)
+    };
+    let seconds = [('s', 1), ('m', 60), ('h', 3_600), ('d', 86_400)].into_iter().find_map(in_unit);
+    seconds.map(SignedDuration::from_secs).ok_or(BadFlag::Duration)
 }
 
 impl RootFlag {
@@ -225,21 +234,16 @@ impl WorkerFlags {
                 "WHIPPLESCRIPT_WORKER_CONCURRENCY must be a whole number above 0",
             )
         })?;
-        Ok(Config {
-            stores: context.stores.clone(),
-            models,
-            world,
-            concurrency: concurrency.map_or(DEFAULT_CONCURRENCY, NonZero::get),
-            repeat_model_calls: self.repeat_model_calls,
-        })
+        let config = Config::new(context.stores.clone(), models, world);
+        let concurrency = concurrency.map_or(config.concurrency, NonZero::get);
+        Ok(Config { concurrency, repeat_model_calls: self.repeat_model_calls, ..config })
     }
 
     /// For a worker that performs nothing, and so must not trip over the settings for effects.
     pub(crate) fn clerk(context: &Context) -> Result<Config, Failure> {
         let models = ModelSettings::new(ModelOptions::default(), &Environment::default())
             .or_fail(Kind::Setup)?;
-        let (stores, world) = (context.stores.clone(), WorldSettings::default());
-        Ok(Config { stores, models, world, concurrency: 1, repeat_model_calls: false })
+        Ok(Config::new(context.stores.clone(), models, WorldSettings::default()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use whip_ir::{Bundle, Digest, InstanceId, Program, text};
-use whip_kernel::{Change, Entry, Event, FoldError, Retention, State, Version};
+use whip_kernel::{FoldError, State, Version};
 use whip_store::{InstanceRow, Journal, StoreError};
 
 use crate::{EngineError, codec};
@@ -46,16 +46,7 @@ impl Archive {
 
     /// An instance's live state.
     pub fn state(&mut self, id: InstanceId) -> Result<State, EngineError> {
-        self.load(id).map(|(state, _)| state)
-    }
-
-    /// Folds an instance's whole journal, forgetting nothing, and shows each event to an observer.
-    pub fn replay(
-        &mut self,
-        id: InstanceId,
-        mut observe: impl FnMut(&State, &Entry, &[Change]),
-    ) -> Result<State, EngineError> {
-        self.fold(id, Retention::Everything, &[], &mut observe).map(|(state, _)| state)
+        self.load(id)?.into_state()
     }
 
     pub fn program(&mut self, id: Digest) -> Result<Arc<Program>, EngineError> {
@@ -78,64 +69,7 @@ impl Archive {
         version.or_insert_with(|| Version::new(id, program.clone(), workflow)).clone()
     }
 
-    /// The live state, and the journal row that comes next.
-    pub(crate) fn load(&mut self, id: InstanceId) -> Result<(State, u64), EngineError> {
-        match self.fold(id, Retention::Live, &[], &mut |_, _, _| {}) {
-            Err(EngineError::Fold(_, FoldError::Forgotten)) => {
-                let (mut state, next_row) = self.recall(id, &[])?;
-                state.forget();
-                Ok((state, next_row))
-            }
-            loaded => loaded,
-        }
-    }
-
-    /// The state with nothing forgotten, after some events that are not stored yet.
-    pub(crate) fn recall(
-        &mut self,
-        id: InstanceId,
-        unsaved: &[Entry],
-    ) -> Result<(State, u64), EngineError> {
-        self.fold(id, Retention::Everything, unsaved, &mut |_, _, _| {})
-    }
-
-    fn fold(
-        &mut self,
-        id: InstanceId,
-        retention: Retention,
-        unsaved: &[Entry],
-        observe: &mut dyn FnMut(&State, &Entry, &[Change]),
-    ) -> Result<(State, u64), EngineError> {
-        let (mut state, mut changes, mut row) = (None, Vec::new(), 0);
-        let mut apply = |archive: &mut Self, entry: &Entry| {
-            let state = match (&mut state, &entry.event) {
-                (Some(state), _) => state,
-                (none, Event::Started(birth)) => {
-                    let version = archive.named(id, birth.version, &birth.workflow)?;
-                    none.insert(State::new(id, birth, version, retention))
-                }
-                _ => return Err(EngineError::Fold(id, FoldError::Unknown("a start"))),
-            };
-            changes.clear();
-            state.apply(entry, &mut changes).map_err(|error| EngineError::Fold(id, error))?;
-            observe(state, entry, &changes);
-            Ok(())
-        };
-        loop {
-            let (commits, next) = self.journal.read(id, row)?;
-            if commits.is_empty() {
-                break;
-            }
-            for commit in commits {
-                codec::decode::<Vec<Entry>>(&commit)?.iter().try_for_each(|e| apply(self, e))?;
-            }
-            row = next;
-        }
-        unsaved.iter().try_for_each(|entry| apply(self, entry))?;
-        state.map(|state| (state, row)).ok_or_else(|| EngineError::unknown(id))
-    }
-
-    fn named(
+    pub(crate) fn named(
         &mut self,
         instance: InstanceId,
         id: Digest,

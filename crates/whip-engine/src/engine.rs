@@ -8,6 +8,8 @@ mod feeds;
 mod ownership;
 mod resident;
 mod runs;
+mod serve;
+mod timeline;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::mem;
@@ -17,6 +19,7 @@ use commit::Draft;
 use foldhash::{HashMap, HashSet};
 use resident::{Queue, Resident, Tree};
 use runs::Flights;
+use serve::Survey;
 use whip_ir::{Admission, Digest, IndexMap, InstanceId, Job, RunId, Text, Timestamp};
 use whip_kernel::{Activity, State};
 use whip_store::StoreError;
@@ -42,6 +45,8 @@ pub struct Settings {
     pub limits: Limits,
     /// Sends a model call that was lost in a crash again, where it would fail as uncertain.
     pub repeat_model_calls: bool,
+    /// Runs every tree that needs a worker, and lets go of those that are idle.
+    pub serves_all: bool,
 }
 
 /// How many runs may be in flight.
@@ -98,6 +103,7 @@ pub struct Engine {
     /// Our requests that wait in the mailbox, by id.
     posted: IndexMap<Text, (Origin, InstanceId)>,
     mail_is_due: bool,
+    survey: Survey,
     stored_programs: HashSet<Digest>,
 
     draft: Draft,
@@ -107,7 +113,6 @@ pub struct Engine {
     owed: Option<Vec<InstanceId>>,
     actions: Vec<Action>,
     activity: Activity,
-    /// How many rounds have changed an instance.
     productive_rounds: u64,
 }
 
@@ -140,6 +145,7 @@ impl Engine {
             parked: VecDeque::new(),
             posted: IndexMap::new(),
             mail_is_due: false,
+            survey: Survey::default(),
             stored_programs: HashSet::default(),
             draft: Draft::default(),
             workspace_jobs: Vec::new(),
@@ -151,7 +157,18 @@ impl Engine {
     }
 
     pub fn submit(&mut self, input: Input) {
-        self.inbox.push_back(Work::Input(input));
+        // While the store is out of reach, reminders must not pile up.
+        let is_same = |queued: &Work| {
+            matches!(
+                (queued, &input),
+                (Work::Input(Input::Mail), Input::Mail) | (Work::Input(Input::Poll), Input::Poll)
+            )
+        };
+        if !(matches!(input, Input::Mail | Input::Poll)
+            && self.inbox.iter().rev().take(2).any(is_same))
+        {
+            self.inbox.push_back(Work::Input(input));
+        }
     }
 
     /// Applies all that was submitted, does what follows from it, and commits.
@@ -185,6 +202,12 @@ impl Engine {
         mem::take(&mut self.activity)
     }
 
+    /// How many rounds have been tried.
+    pub fn rounds(&self) -> u64 {
+        self.rounds
+    }
+
+    /// How many rounds have changed an instance.
     pub fn productive_rounds(&self) -> u64 {
         self.productive_rounds
     }
@@ -220,7 +243,7 @@ impl Engine {
 
     /// When the next timer, deadline or tick is due.
     pub fn wake_at(&self) -> Option<Timestamp> {
-        self.alarms.first().map(|(at, _)| *at)
+        self.alarms.first().map(|(at, _)| *at).into_iter().chain(self.next_adoption()).min()
     }
 
     /// Fires no more rules and starts no more runs. Those in flight finish, except that a turn
@@ -250,11 +273,14 @@ impl Engine {
         let mut work: Vec<_> = work.iter().collect();
         work.sort_by_key(|work| result_of(work).ok_or(()));
         work.into_iter().try_for_each(|work| self.apply(work.clone()))?;
+        self.adopt()?;
         self.read_mail()?;
         if self.draining {
             self.requeue_standing_by();
         }
-        self.attend_all()
+        self.attend_all()?;
+        self.unload_idle();
+        Ok(())
     }
 
     fn apply(&mut self, work: Work) -> Result<(), EngineError> {
@@ -266,13 +292,15 @@ impl Engine {
             Work::Input(Input::Start(ticket, launch)) => self.launch(ticket, *launch)?,
             Work::Input(Input::Finished(run, report)) => {
                 self.update(run.instance, |instance| instance.finish(run, *report));
+                self.land(run);
             }
             Work::Input(Input::Interrupted(run)) => {
                 self.update(run.instance, |instance| instance.interrupted(run));
+                self.land(run);
             }
             Work::Input(Input::Progress(run, progress)) => self.progress(run, *progress),
             Work::Input(Input::Polled(polled)) => self.polled(*polled)?,
-            Work::Input(Input::Mail) => self.mail_is_due = true,
+            Work::Input(Input::Mail) => (self.mail_is_due, self.survey.is_due) = (true, true),
             Work::Input(Input::Poll) => self.poll_again(),
         }
         Ok(())

@@ -19,6 +19,11 @@ pub enum EngineError {
 }
 
 impl EngineError {
+    /// Whether it may pass, and has nothing to do with one instance.
+    pub fn concerns_the_store(&self) -> bool {
+        matches!(self, Self::Store(StoreError::Unavailable { .. } | StoreError::Conflict))
+    }
+
     pub(crate) fn unknown(id: InstanceId) -> Self {
         Self::UnknownInstance(text!("{id}"))
     }

@@ -9,8 +9,11 @@ mod codec;
 mod engine;
 mod error;
 mod protocol;
+mod replay;
+mod snapshot;
 
 pub use archive::Archive;
 pub use engine::{Engine, Host, Limits, Settings};
 pub use error::EngineError;
 pub use protocol::*;
+pub use replay::Replay;

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use whip_ir::{
-    Answer, EffectId, Feed, InstanceId, Job, Observation, Outcome, Program, Progress, Report,
-    RunId, Text, Value,
+    Answer, Bundle, EffectId, Feed, InstanceId, Job, Observation, Outcome, Program, Progress,
+    Report, RunId, Text, Value,
 };
-use whip_kernel::{AssertionResult, Budget, Refusal, Reply};
+use whip_kernel::{
+    AssertionResult, Budget, CancelPolicy, Existing, FiringId, Fork, InstanceStatus, Refusal,
+    Reply, RevisionPlan, SavedFile,
+};
 
 /// Pairs a request with its [`Action::Reply`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,7 +25,7 @@ pub enum Input {
     Interrupted(RunId),
     Progress(RunId, Box<Progress>),
     Polled(Box<Polled>),
-    /// Look at the mailbox.
+    /// Look at the mailbox and, if this worker serves the whole store, for trees to take up.
     Mail,
     /// Look again at sources and trackers.
     Poll,
@@ -76,10 +79,40 @@ pub enum Command {
     Retry(Option<EffectId>),
     Recover,
     Budget(Budget),
+    CancelFiring {
+        firing: FiringId,
+        reason: Text,
+    },
+    Revise(Box<Revise>),
+    Checkpoint(Box<Checkpoint>),
+    Restore {
+        cut: Text,
+    },
+    Fork {
+        agent: Option<Text>,
+    },
     Assert {
         include_tags: Vec<Text>,
         exclude_tags: Vec<Text>,
     },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Revise {
+    /// Of a program that has been checked.
+    pub bundle: Bundle,
+    pub policy: CancelPolicy,
+    pub existing: Option<Existing>,
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub cut: Text,
+    pub manifest: Vec<SavedFile>,
+    /// What the manifest's files hold.
+    pub contents: Vec<Vec<u8>>,
+    pub external: Value,
 }
 
 /// Says that a request is durable.
@@ -93,7 +126,7 @@ pub struct Receipt {
     pub detail: Detail,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Detail {
     None,
     /// The start key was known, so nothing was started.
@@ -108,6 +141,15 @@ pub enum Detail {
     /// The sequence numbers of the events.
     Recovered(Vec<u64>),
     Asserted(Vec<AssertionResult>),
+    FiringCancelled {
+        rule: Text,
+        effects: usize,
+    },
+    Revision(Box<RevisionPlan>),
+    Forked {
+        instance: InstanceId,
+        from: Fork,
+    },
 }
 
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
@@ -158,6 +200,12 @@ pub enum Action {
     ForgetFeeds(InstanceId),
     /// That worker has mail.
     Nudge(Text),
+    /// A tree with work to do has been let go, for any worker that serves the whole store.
+    Summon,
+    /// A root instance has ended.
+    Ended(InstanceId, InstanceStatus),
+    /// A tree was left alone, since it does not load.
+    Skipped(InstanceId, crate::EngineError),
 }
 
 impl From<crate::EngineError> for Rejection {

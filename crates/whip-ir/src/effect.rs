@@ -4,7 +4,19 @@ use serde::{Deserialize, Serialize};
 
 /// Each variant lists the members of its input, with `?` on those that may be absent. The kernel
 /// adds `rule` when it shows an input. A capability's kind is public as `capability.call`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::EnumIter)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    strum::EnumIter,
+    Serialize,
+    Deserialize,
+)]
 pub enum EffectKind {
     /// Target: the agent. `prompt`, `prompt_content_type?`, `turn_skills?`, and `access_grants?`:
     /// `[{resource, operations: [{name, for?, globs?}]}]`.

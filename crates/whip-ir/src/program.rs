@@ -71,6 +71,8 @@ pub struct Workflow {
     pub inputs: IndexMap<Text, Type>,
     pub outputs: IndexMap<Text, Type>,
     pub failures: IndexMap<Text, Type>,
+    /// Every class that its facts can have, by name.
+    pub classes: IndexMap<Text, ClassId>,
     pub tables: IndexMap<Text, Table>,
     pub agents: IndexMap<Text, Agent>,
     pub coercions: IndexMap<Text, Coercion>,

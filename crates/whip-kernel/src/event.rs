@@ -128,6 +128,29 @@ pub enum Event {
         result: Option<Outcome>,
     },
     BudgetSet(Budget),
+    FiringCancelled {
+        firing: FiringId,
+        reason: Text,
+    },
+    Revised(Box<Revision>),
+    RevisionRejected {
+        candidate: Digest,
+        problems: Vec<Incompatibility>,
+    },
+    /// Where things outside stood at a cut, as the operator gave it.
+    Positioned {
+        cut: Text,
+        external: Value,
+    },
+    Checkpointed {
+        cut: Text,
+        manifest: Vec<SavedFile>,
+    },
+    /// The state goes back to what it was after the event with this sequence number.
+    Restored {
+        cut: Text,
+        sequence: u64,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -141,6 +164,56 @@ pub struct Birth {
     pub budget: Budget,
     /// See [`whip_ir::Job::ceilings`].
     pub ceilings: Vec<Value>,
+    /// A fork has no input facts or tables, and `started` does not fire.
+    pub fork: Option<Fork>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fork {
+    pub source: InstanceId,
+    pub sequence: u64,
+    pub agent: Text,
+    pub thread: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Revision {
+    pub version: Digest,
+    pub policy: CancelPolicy,
+    /// The old and new name of each rule that keeps its firings under another name.
+    pub renamed: Vec<(Text, Text)>,
+    /// The rules that never fire on what is live now.
+    pub skipping: Vec<Text>,
+    pub cancelled: Vec<EffectId>,
+    pub interrupted: Vec<EffectId>,
+}
+
+/// What a revision does to the effects of older versions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CancelPolicy {
+    Keep,
+    CancelQueued,
+    RequestRunning,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Incompatibility {
+    pub code: Text,
+    pub message: Text,
+    pub subject: Text,
+    /// In the candidate.
+    pub span: Span,
+}
+
+/// A file that an effect wrote, as it was at a cut.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SavedFile {
+    /// The root of its file store.
+    pub root: Text,
+    pub path: Text,
+    /// None if it did not exist.
+    pub hash: Option<Digest>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

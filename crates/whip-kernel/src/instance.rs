@@ -5,6 +5,8 @@ mod control;
 mod execute;
 mod input;
 mod pass;
+mod revise;
+mod rewind;
 mod runs;
 mod step;
 mod worklist;
@@ -15,6 +17,7 @@ use std::sync::Arc;
 pub use assertion::AssertionResult;
 pub use control::Refusal;
 pub use input::Reply;
+pub use revise::{Candidate, Existing, RevisionPlan};
 use whip_ir::{EffectId, EffectKind, IndexSet, InstanceId, RunId, Text, Timestamp, Value};
 use worklist::Worklist;
 
@@ -85,15 +88,11 @@ impl Instance {
         version: Arc<Version>,
         now: Timestamp,
     ) -> Result<Self, EvalError> {
-        let mut instance =
-            Self::resume(State::new(id, &birth, version.clone(), Retention::Live), now);
+        let mut instance = Self::resume(State::new(id, &birth, version, Retention::Live), now);
+        let tables =
+            if birth.fork.is_some() { Vec::new() } else { seeds(&instance.state, |_, _| true)? };
         instance.emit(Event::Started(Box::new(birth)));
-        for (name, table) in &version.workflow().tables {
-            let scope = instance.matcher.scope(&instance.state);
-            let rows =
-                table.rows.iter().map(|(row, _)| scope.value(row)).collect::<Result<_, _>>()?;
-            instance.emit(Event::Seeded { table: name.clone(), rows });
-        }
+        instance.emit_all(tables);
         instance.activity = Activity::default();
         Ok(instance)
     }
@@ -116,14 +115,18 @@ impl Instance {
 
     /// Swaps the state for another fold of the same events, such as one that retains everything.
     pub fn refold(&mut self, state: State) {
-        (self.matcher, self.worklist) = (Matcher::new(&state), Worklist::new(&state));
         self.state = state;
+        self.rebuild_caches();
     }
 
     /// Drops what only [`Retention::Everything`] keeps.
     pub fn forget(&mut self) {
         self.state.forget();
-        self.matcher = Matcher::new(&self.state);
+        self.rebuild_caches();
+    }
+
+    fn rebuild_caches(&mut self) {
+        (self.matcher, self.worklist) = (Matcher::new(&self.state), Worklist::new(&self.state));
     }
 
     pub fn state(&self) -> &State {
@@ -173,6 +176,12 @@ impl Instance {
         sequence
     }
 
+    fn emit_all(&mut self, events: impl IntoIterator<Item = Event>) {
+        for event in events {
+            self.emit(event);
+        }
+    }
+
     fn moved(&mut self, id: EffectId, from: Option<Status>, sequence: u64) {
         let Some(effect) = self.state.effects.get(&id) else { return };
         self.worklist.follow(id, effect);
@@ -192,4 +201,15 @@ impl Instance {
             self.notices.extend(live.map(|child| Notice::Orphaned(child.id)));
         }
     }
+}
+
+/// The events that record some of the active version's tables.
+fn seeds(state: &State, wanted: impl Fn(&Text, &[Value]) -> bool) -> Result<Vec<Event>, EvalError> {
+    let mut events = Vec::new();
+    for (name, table) in &state.version().workflow().tables {
+        let rows: Vec<_> =
+            table.rows.iter().map(|(row, _)| state.evaluate(row, &[])).collect::<Result<_, _>>()?;
+        events.extend(wanted(name, &rows).then(|| Event::Seeded { table: name.clone(), rows }));
+    }
+    Ok(events)
 }

@@ -5,6 +5,7 @@
 //! Nothing here does I/O, and time is an argument.
 
 mod budget;
+mod compatibility;
 mod eval;
 mod event;
 mod instance;
@@ -16,7 +17,9 @@ mod version;
 pub use budget::{Budget, Shortfall};
 pub use eval::EvalError;
 pub use event::*;
-pub use instance::{Activity, AssertionResult, Instance, Notice, Refusal, Reply};
+pub use instance::{
+    Activity, AssertionResult, Candidate, Existing, Instance, Notice, Refusal, Reply, RevisionPlan,
+};
 pub use payload::summary;
 pub use state::*;
 pub use version::Version;

@@ -26,7 +26,7 @@ pub(crate) use plan::{Plan, QueryPlan, ViewId};
 use whip_ir::{Text, Value};
 
 use crate::eval::Scope;
-use crate::{Change, Fact, FactId, FiringId, State};
+use crate::{Change, Fact, FactId, FiringId, State, Tuple};
 
 /// A part of the state that an answer can depend on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +67,8 @@ pub(crate) enum Next {
     /// It may have a block due, or a region to test.
     Firing(FiringId),
     Rule(usize, Found),
+    /// The state of a flow that began under an older version.
+    Handover(FactId),
 }
 
 #[derive(Debug)]
@@ -78,6 +80,7 @@ pub(crate) struct Matcher {
     awake: BTreeSet<usize>,
     /// The firings that may have something to do, by their rule's place in the scan.
     stirred: BTreeSet<(usize, FiringId)>,
+    handovers: BTreeSet<FactId>,
     watchers: Watchers,
 }
 
@@ -89,6 +92,7 @@ impl Matcher {
             agendas: rules.values().map(Agenda::new).collect(),
             awake: (0..rules.len()).collect(),
             stirred: BTreeSet::new(),
+            handovers: BTreeSet::new(),
             watchers: Watchers::default(),
         };
         state.facts.all().into_iter().for_each(|(id, fact)| matcher.update(state, id, fact, true));
@@ -123,6 +127,9 @@ impl Matcher {
     /// Takes rules in order, and within a rule its firings before its new matches.
     pub(crate) fn next(&mut self, state: &State) -> Option<Next> {
         self.sweep(state);
+        if let Some(fact) = self.handovers.pop_first() {
+            return Some(Next::Handover(fact));
+        }
         loop {
             let rule = self.awake.first().copied();
             if self.stirred.first().is_some_and(|(rank, _)| rule.is_none_or(|rule| *rank <= rule)) {
@@ -134,6 +141,11 @@ impl Matcher {
                 None => self.awake.remove(&rule),
             };
         }
+    }
+
+    /// Some of the matches that a rule has not fired on, whatever its queries and agents say now.
+    pub(crate) fn standing(&self, state: &State, rule: usize, limit: usize) -> Vec<Tuple> {
+        agenda::standing(self.scope(state), &self.index, rule, limit)
     }
 
     /// Brings a firing up again once something that its region's condition read changes.
@@ -153,6 +165,9 @@ impl Matcher {
     }
 
     fn update(&mut self, state: &State, id: FactId, fact: &Fact, added: bool) {
+        if state.handover(fact).is_some() {
+            return self.handovers.extend(added.then_some(id));
+        }
         let plan = state.version().plan();
         for view in plan.views_of(&fact.name) {
             let Some(key) = self.index.update(state, *view, id, &fact.value, added) else {

@@ -5,8 +5,10 @@ mod effect;
 mod facts;
 mod firing;
 mod lifecycle;
+mod timeline;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use effect::later;
@@ -14,25 +16,28 @@ pub use effect::{Child, Effect, Run, Stage, Status, TallyKey};
 pub use facts::{Fact, Facts, Provenance};
 pub use firing::{Due, Firing, Reach, RegionState};
 use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+pub use timeline::{Given, Need, Revised};
 use whip_ir::{
-    EffectId, IndexMap, InstanceId, Request, Rule, Site, Text, Timestamp, Usage, Value, limits,
+    EffectId, Failure, IndexMap, InstanceId, Outcome, Request, Rule, Site, Text, Timestamp, Usage,
+    Value, Verdict, limits, text,
 };
 
 use crate::{Birth, Budget, FactId, FiringId, InstanceStatus, Parent, Terminal, Tuple, Version};
 
 /// How much of the past a fold holds on to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Retention {
     /// Only what can still matter, so that memory follows live state and not history.
     Live,
-    /// Also finished firings, their effects, and derived facts that the program never mentions.
+    /// Also finished firings that had effects, those effects, and derived facts that the program never mentions.
     Everything,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FoldError {
     /// A fold with [`Retention::Everything`] can go on.
-    #[error("an event revives a firing that is no longer held")]
+    #[error("an event needs a past that is no longer held")]
     Forgotten,
     #[error("an event names {0} that does not exist")]
     Unknown(&'static str),
@@ -58,11 +63,14 @@ pub enum Change {
     Touched(FiringId),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct State {
     pub id: InstanceId,
     /// By revision epoch. The last is active.
+    #[serde(skip)]
     pub versions: Vec<Arc<Version>>,
+    /// One fewer than the versions.
+    pub revisions: Vec<Revised>,
     pub retention: Retention,
     pub parent: Option<Parent>,
     pub input: Value,
@@ -98,11 +106,22 @@ pub struct State {
     /// For model calls in flight.
     pub reserved: Usage,
 
+    /// The sequence number of each cut.
+    pub cuts: IndexMap<Text, u64>,
+    /// Each agent's continued thread, the most recent last.
+    pub threads: IndexMap<Text, Value>,
+
+    /// The sequence numbers of the events that restores have left behind.
+    pub(crate) abandoned: Vec<Range<u64>>,
+    /// For a rule: the fact before which nothing counts as a match.
+    pub(crate) horizons: HashMap<Text, FactId>,
+    /// The highest attempt of any effect, and what that was at the last restore. Attempts go on
+    /// from there, so that no two runs share an id.
+    pub(crate) attempts: (u32, u32),
     pub(crate) fired: Identities,
     /// The matches whose guard has failed to evaluate.
     pub(crate) diagnosed: Identities,
     pub(crate) unsettled_turns: HashMap<Text, u64>,
-    pub(crate) threads: HashMap<Text, Value>,
     pub(crate) ticked: HashMap<Text, Timestamp>,
     pub(crate) issues: HashMap<Text, Issue>,
     pub(crate) imported: HashSet<[u8; 16]>,
@@ -114,9 +133,11 @@ pub struct State {
     pub(crate) next_effect: EffectId,
     /// Firings that may have finished. They go at the next event, once followers have looked.
     touched: Vec<FiringId>,
+    #[serde(skip)]
+    given: Option<Given>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Issue {
     /// None while it is not ready.
     pub fact: Option<FactId>,
@@ -126,7 +147,7 @@ pub(crate) struct Issue {
 }
 
 /// For each rule's name, a set of tuples of incarnations.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Identities {
     by_rule: HashMap<Text, HashSet<Tuple>>,
     added_since_sweep: usize,
@@ -136,6 +157,11 @@ pub(crate) struct Identities {
 impl Identities {
     pub(crate) fn contains(&self, rule: &str, identity: &Tuple) -> bool {
         self.by_rule.get(rule).is_some_and(|tuples| tuples.contains(identity))
+    }
+
+    fn rename(&mut self, old: &Text, new: &Text) {
+        let tuples = self.by_rule.remove(old).unwrap_or_default();
+        self.by_rule.entry(new.clone()).or_default().extend(tuples);
     }
 
     fn insert(&mut self, rule: &Text, identity: Tuple) {
@@ -186,7 +212,13 @@ impl State {
             fired: Identities::default(),
             diagnosed: Identities::default(),
             unsettled_turns: HashMap::default(),
-            threads: HashMap::default(),
+            threads: IndexMap::new(),
+            cuts: IndexMap::new(),
+            revisions: Vec::new(),
+            abandoned: Vec::new(),
+            horizons: HashMap::default(),
+            attempts: (0, 0),
+            given: None,
             ticked: HashMap::default(),
             issues: HashMap::default(),
             imported: HashSet::default(),
@@ -210,6 +242,35 @@ impl State {
         self.parent.map_or(self.id, |parent| parent.root)
     }
 
+    /// How the instance ended, as whoever started it sees that.
+    pub fn outcome(&self) -> Option<Outcome> {
+        let name = &self.version().workflow().name;
+        let reason = |verb| match &self.reason {
+            Some(reason) => text!("workflow `{name}` {verb}: {reason}"),
+            None => text!("workflow `{name}` {verb}"),
+        };
+        Some(match (self.terminal.as_ref().map(|(_, end)| end), self.status) {
+            (Some(end), _) if end.verdict == Verdict::Complete => {
+                Outcome::Completed(end.payload.clone())
+            }
+            (Some(end), _) if end.payload.as_object().is_none() => {
+                Failure::new(end.payload.to_text()).into()
+            }
+            (Some(end), _) => {
+                let reason = end
+                    .payload
+                    .get("reason")
+                    .as_text()
+                    .cloned()
+                    .unwrap_or_else(|| reason("failed"));
+                Failure::new(reason).details(end.payload.clone()).into()
+            }
+            (None, InstanceStatus::Failed) => Failure::new(reason("failed")).into(),
+            (None, InstanceStatus::Cancelled) => Outcome::Cancelled(reason("was cancelled")),
+            (None, _) => return None,
+        })
+    }
+
     /// The rule that a firing runs, and its name.
     pub fn rule_of(&self, firing: &Firing) -> (&Text, &Rule) {
         self.versions[firing.epoch].rule(firing.rule)
@@ -230,8 +291,25 @@ impl State {
         Site { program: program.clone(), workflow: *workflow, rule, request }
     }
 
+    /// Whether a rule is done with a tuple of incarnations.
+    pub fn has_fired(&self, rule: &str, identity: &Tuple) -> bool {
+        let is_behind = |horizon: &FactId| identity.iter().all(|fact| fact < horizon);
+        self.fired.contains(rule, identity) || self.horizons.get(rule).is_some_and(is_behind)
+    }
+
+    /// Whether a rule or a firing, of any version, can see facts with this name.
+    pub(crate) fn mentions(&self, name: &str) -> bool {
+        self.versions.iter().any(|version| version.mentions(name))
+    }
+
+    /// The version that takes a fact up, if it is the state of a flow that began under an old one.
+    pub(crate) fn handover(&self, fact: &Fact) -> Option<usize> {
+        (fact.epoch != self.epoch() && fact.name.starts_with(whip_ir::FLOW_STATE))
+            .then_some(fact.epoch)
+    }
+
     /// The incarnations of some live facts.
-    pub(crate) fn identity(&self, facts: &[FactId]) -> Tuple {
+    pub fn identity(&self, facts: &[FactId]) -> Tuple {
         facts.iter().map(|id| self.facts.get(*id).map_or(*id, |fact| fact.incarnation)).collect()
     }
 
@@ -240,17 +318,24 @@ impl State {
         self.retention = Retention::Live;
         self.touched.extend(self.firings.keys());
         self.close_finished();
-        let version = self.version().clone();
-        self.facts.retain_derived(|name| version.plan().mentions(name));
+        let versions = &self.versions;
+        self.facts.retain_derived(|name| versions.iter().any(|version| version.mentions(name)));
     }
 
     fn close_finished(&mut self) {
         // An instance that has ended keeps its firings, because a retry may reopen it.
-        if self.retention == Retention::Everything || self.status.is_final() {
+        if self.status.is_final() {
             return self.touched.clear();
         }
         while let Some(id) = self.touched.pop() {
-            if self.firings.get(&id).is_some_and(|firing| firing.is_finished(self))
+            let is_kept = |firing: &Firing| {
+                self.retention == Retention::Everything
+                    && firing.effects.iter().any(Option::is_some)
+            };
+            if self
+                .firings
+                .get(&id)
+                .is_some_and(|firing| !is_kept(firing) && firing.is_finished(self))
                 && let Some(firing) = self.firings.remove(&id)
             {
                 firing.effects.iter().flatten().for_each(|id| {

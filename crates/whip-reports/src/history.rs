@@ -1,23 +1,28 @@
 //! What the state does not keep: runs, diagnostics, evidence, and where each fact came from.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
-use whip_ir::{EffectId, InstanceId, RunId, RunRecord, Span, Text, Timestamp, text};
-use whip_kernel::{Change, Entry, Event, FactId, FiringId, State, Step};
+use whip_ir::{
+    EffectId, EffectKind, InstanceId, Outcome, RunId, RunRecord, Span, Text, Timestamp, Value
+};
+use whip_kernel::{Change, Entry, Event, FactId, FiringId, SavedFile, State, Step};
 
 use crate::diagnostic::diagnostic;
-use crate::record;
+use crate::{evidence, record};
 
 /// Watches a fold that retains everything.
 #[derive(Default)]
 pub struct Recorder {
-    sequence: u64,
-    origins: HashMap<FactId, Origin>,
+    /// The table row or rule that made each live fact.
+    origins: HashMap<FactId, (Span, &'static str)>,
+    cuts: Vec<Cut>,
     runs: Vec<PastRun>,
     /// Into `runs`.
     last_run: HashMap<EffectId, usize>,
-    commits: Vec<PastCommit>,
     diagnostics: Vec<record::Diagnostic>,
     children: Vec<(EffectId, InstanceId)>,
+    written: BTreeMap<(Text, Text), Option<u64>>,
 }
 
 /// An instance with its whole past.
@@ -26,9 +31,21 @@ pub struct History {
     past: Recorder,
 }
 
-struct Origin {
-    epoch: usize,
-    span: Option<(Span, &'static str)>,
+#[derive(Clone, Debug)]
+pub struct Cut {
+    pub id: Text,
+    pub sequence: u64,
+    pub manifest: Vec<SavedFile>,
+    pub external: Value,
+}
+
+/// A file that an effect wrote.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Written {
+    pub root: Text,
+    pub path: Text,
+    /// The event of the first write, if that made the file.
+    pub created_at: Option<u64>,
 }
 
 struct PastRun {
@@ -42,12 +59,6 @@ struct PastRun {
     record: RunRecord,
 }
 
-struct PastCommit {
-    sequence: u64,
-    at: Timestamp,
-    firing: FiringId,
-}
-
 /// The firing that a step belongs to, just after it was applied.
 pub(crate) fn firing_of(state: &State, step: &Step) -> Option<FiringId> {
     match step {
@@ -56,31 +67,36 @@ pub(crate) fn firing_of(state: &State, step: &Step) -> Option<FiringId> {
     }
 }
 
+/// The number of the event that has just been applied. Those derived from it come after.
+pub(crate) fn own_sequence(state: &State, changes: &[Change]) -> u64 {
+    let first_derived = changes.iter().find_map(|change| match change {
+        Change::FactAdded { derived_at, announced, .. } => {
+            Some((*derived_at)? - u64::from(*announced))
+        }
+        _ => None,
+    });
+    first_derived.map_or(state.sequence, |first| first - 1)
+}
+
 impl Recorder {
-    /// Takes note of an event that has just been applied. Returns its sequence number.
-    pub fn observe(&mut self, state: &State, entry: &Entry, changes: &[Change]) -> u64 {
-        let sequence = std::mem::replace(&mut self.sequence, state.sequence) + 1;
+    /// Takes note of an event that has just been applied.
+    pub fn observe(&mut self, state: &State, entry: &Entry, changes: &[Change]) {
+        let sequence = own_sequence(state, changes);
         for change in changes {
             match change {
                 Change::FactAdded { id, position, .. } => {
-                    self.origins.insert(*id, origin(state, &entry.event, *position));
+                    self.origins
+                        .extend(origin(state, &entry.event, *position).map(|origin| (*id, origin)));
                 }
-                Change::FactRemoved(id, _) => {
+                // A restore may bring the fact back.
+                Change::FactRemoved(id, _) if self.cuts.is_empty() => {
                     self.origins.remove(id);
                 }
-                Change::Moved { .. } | Change::Touched(_) => {}
+                _ => {}
             }
         }
         let ended = Some((sequence, entry.at));
         match &entry.event {
-            Event::Committed(commit) => {
-                let firing = firing_of(state, &commit.step);
-                self.commits.extend(firing.map(|firing| PastCommit {
-                    sequence,
-                    at: entry.at,
-                    firing,
-                }));
-            }
             Event::RunStarted { effect, start } => self.start_run(state, *effect, &start.provider),
             Event::CancelRequested { effect, .. } => {
                 self.live_run(*effect).into_iter().for_each(|run| run.cancel_requested = true);
@@ -92,16 +108,27 @@ impl Recorder {
                     .for_each(|run| (run.status, run.ended) = (status, ended));
             }
             Event::Settled(settlement) => {
+                self.note_write(state, settlement.effect, sequence);
                 if let Some(run) = self.live_run(settlement.effect) {
                     (run.status, run.ended) = (settlement.outcome.ending().into(), ended);
                     run.record = settlement.record.clone();
                 }
             }
+            Event::Positioned { cut, external } => {
+                self.cuts.push(Cut {
+                    id: cut.clone(),
+                    sequence: sequence + 1,
+                    manifest: Vec::new(),
+                    external: external.clone(),
+                });
+            }
+            Event::Checkpointed { manifest, .. } => {
+                self.cuts.last_mut().into_iter().for_each(|cut| cut.manifest = manifest.clone())
+            }
             Event::ChildStarted { effect, child, .. } => self.children.push((*effect, *child)),
             _ => {}
         }
         self.diagnostics.extend(diagnostic(state, &entry.event, sequence));
-        sequence
     }
 
     pub fn finish(self, state: State) -> History {
@@ -124,23 +151,34 @@ impl Recorder {
         });
     }
 
+    fn note_write(&mut self, state: &State, id: EffectId, sequence: u64) -> Option<()> {
+        let effect = state
+            .effects
+            .get(&id)
+            .filter(|it| matches!(it.kind, EffectKind::Write | EffectKind::Export))?;
+        let Outcome::Completed(payload) = effect.outcome()? else { return None };
+        let store =
+            state.versions[effect.epoch].workflow().file_stores.get(effect.target.as_ref()?)?;
+        let created = (payload.get("created").as_bool() == Some(true)).then_some(sequence);
+        self.written.entry((store.root.clone(), payload.get("path").to_text())).or_insert(created);
+        Some(())
+    }
+
     fn live_run(&mut self, effect: EffectId) -> Option<&mut PastRun> {
         self.runs.get_mut(*self.last_run.get(&effect)?).filter(|run| run.ended.is_none())
     }
 }
 
-fn origin(state: &State, event: &Event, position: usize) -> Origin {
-    let firing = |step| state.firings.get(&firing_of(state, step)?);
+fn origin(state: &State, event: &Event, position: usize) -> Option<(Span, &'static str)> {
     match event {
         Event::Seeded { table, .. } => {
-            let row =
-                state.version().workflow().tables.get(table).and_then(|it| it.rows.get(position));
-            Origin { epoch: state.epoch(), span: row.map(|(_, span)| (*span, "table_row")) }
+            Some((state.version().workflow().tables.get(table)?.rows.get(position)?.1, "table_row"))
         }
-        Event::Committed(commit) if let Some(firing) = firing(&commit.step) => {
-            Origin { epoch: firing.epoch, span: Some((state.rule_of(firing).1.span, "rule")) }
+        Event::Committed(commit) => {
+            let firing = state.firings.get(&firing_of(state, &commit.step)?)?;
+            Some((state.rule_of(firing).1.span, "rule"))
         }
-        _ => Origin { epoch: state.epoch(), span: None },
+        _ => None,
     }
 }
 
@@ -148,9 +186,7 @@ impl History {
     /// The live facts, oldest first.
     pub fn facts(&self) -> impl Iterator<Item = record::Fact> {
         self.state.facts.all().into_iter().map(|(id, fact)| {
-            let origin = self.past.origins.get(&id);
-            let epoch = origin.map_or(0, |origin| origin.epoch);
-            let version = &self.state.versions[epoch];
+            let version = &self.state.versions[fact.epoch];
             let locate = |(span, construct)| record::Span {
                 construct: Some(construct),
                 ..record::Span::new(&version.program, span)
@@ -162,8 +198,8 @@ impl History {
                 value: fact.value.clone(),
                 provenance_class: record::provenance_class(fact),
                 program_version_id: record::version_id(version.id),
-                revision_epoch: epoch,
-                source_span: origin.and_then(|origin| origin.span).map(locate),
+                revision_epoch: fact.epoch,
+                source_span: self.past.origins.get(&id).copied().map(locate),
             }
         })
     }
@@ -191,28 +227,18 @@ impl History {
     }
 
     pub fn artifacts(&self) -> impl Iterator<Item = record::Artifact> {
-        self.past.runs.iter().flat_map(|run| {
-            let (sequence, at) = run.ended.unwrap_or((0, run.started_at));
-            run.record.artifacts.iter().enumerate().map(move |(index, artifact)| record::Artifact {
-                artifact_id: run.id.instance.part("art", format_args!("{sequence}_{index}")),
-                run_id: run.id.into(),
-                kind: artifact.kind.clone(),
-                path: artifact
-                    .path
-                    .clone()
-                    .unwrap_or_else(|| text!("whip://{}/{}", run.id, artifact.kind)),
-                mime_type: artifact.mime_type.clone(),
-                content_hash: artifact.content_hash.map(|hash| text!("{hash}")),
-                created_at: at,
-            })
+        self.ended_runs().flat_map(|(run, (sequence, at))| {
+            evidence::artifacts(run.id, &run.record, sequence, at)
         })
     }
 
-    /// That of commits and that of runs, oldest first.
-    pub fn evidence(&self) -> Vec<record::Evidence> {
-        let mut all: Vec<_> = self.commit_evidence().chain(self.run_evidence()).collect();
-        all.sort_by_key(|(sequence, _)| *sequence);
-        all.into_iter().map(|(_, evidence)| evidence).collect()
+    fn ended_runs(&self) -> impl Iterator<Item = (&PastRun, (u64, Timestamp))> {
+        self.past.runs.iter().filter_map(|run| Some((run, run.ended?)))
+    }
+
+    pub(crate) fn run_evidence(&self) -> impl Iterator<Item = record::Evidence> {
+        self.ended_runs()
+            .flat_map(|(run, (sequence, at))| evidence::of_run(run.id, &run.record, sequence, at))
     }
 
     /// The effect that started each child, and the child.
@@ -220,69 +246,24 @@ impl History {
         &self.past.children
     }
 
+    /// Oldest first.
+    pub fn cuts(&self) -> &[Cut] {
+        &self.past.cuts
+    }
+
+    /// On any course that the instance has taken.
+    pub fn written(&self) -> impl Iterator<Item = Written> {
+        self.past.written.iter().map(|((root, path), created_at)| Written {
+            root: root.clone(),
+            path: path.clone(),
+            created_at: *created_at,
+        })
+    }
+
     /// None unless the effect is a question that has been asked.
     pub fn inbox_item(&self, id: EffectId) -> Option<record::InboxItem> {
-        let effect =
-            self.state.effects.get(&id).filter(|it| it.kind == whip_ir::EffectKind::Ask)?;
+        let effect = self.state.effects.get(&id).filter(|it| it.kind == EffectKind::Ask)?;
         let asked_at = self.past.runs.get(*self.past.last_run.get(&id)?)?.started_at;
         Some(record::InboxItem::new(self.state.id, id, asked_at, &effect.input, effect.outcome()))
-    }
-
-    fn commit_evidence(&self) -> impl Iterator<Item = (u64, record::Evidence)> {
-        let id = self.state.id;
-        self.past.commits.iter().filter_map(move |PastCommit { sequence, at, firing }| {
-            let (rule, _) = self.state.rule_of(self.state.firings.get(firing)?);
-            let evidence = record::Evidence {
-                evidence_id: id.part("evd", sequence),
-                instance_id: id.into(),
-                kind: "rule.committed".into(),
-                subject_type: "rule_commit",
-                subject_id: id.event(*sequence),
-                summary: text!("rule `{rule}` committed"),
-                metadata: whip_ir::object! { "rule": rule },
-                causation_id: id.event(*sequence),
-                correlation_id: id.part("fir", firing.0),
-                created_at: *at,
-            };
-            Some((*sequence, evidence))
-        })
-    }
-
-    pub(crate) fn run_evidence(&self) -> impl Iterator<Item = (u64, record::Evidence)> {
-        let id = self.state.id;
-        self.past.runs.iter().flat_map(move |run| {
-            let (sequence, at) = run.ended.unwrap_or((0, run.started_at));
-            run.record.evidence.iter().enumerate().map(move |(index, given)| {
-                let evidence = record::Evidence {
-                    evidence_id: id.part("evd", format_args!("{sequence}_{index}")),
-                    instance_id: id.into(),
-                    kind: given.kind.clone(),
-                    subject_type: "run",
-                    subject_id: run.id.into(),
-                    summary: given.summary.clone(),
-                    metadata: given.metadata.clone(),
-                    causation_id: id.event(sequence),
-                    correlation_id: id.effect(run.id.effect),
-                    created_at: at,
-                };
-                (sequence, evidence)
-            })
-        })
-    }
-}
-
-impl record::Evidence {
-    pub fn links(&self) -> [record::Link; 2] {
-        let link = |relation, target_type, target_id: &Text| record::Link {
-            evidence_id: self.evidence_id.clone(),
-            relation,
-            target_type,
-            target_id: target_id.clone(),
-        };
-        let whole = if self.subject_type == "run" { "effect" } else { "firing" };
-        [
-            link("caused_by", "event", &self.causation_id),
-            link("belongs_to", whole, &self.correlation_id),
-        ]
     }
 }

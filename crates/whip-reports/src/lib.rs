@@ -5,18 +5,27 @@
 
 mod assertions;
 mod diagnostic;
+mod evidence;
+mod explain;
 mod history;
 mod log;
 mod metadata;
+mod progression;
 pub mod record;
 mod run;
 mod status;
+mod timeline;
+pub mod trace;
 mod waiting;
 
 pub use assertions::AssertionFilter;
-pub use history::{History, Recorder};
+pub use evidence::evidence;
+pub use explain::{Explanation, explain};
+pub use history::{Cut, History, Recorder, Written};
 pub use log::events;
 pub use metadata::source_metadata;
+pub use progression::{Progression, Progressions};
 pub use run::{Rounds, run_report, step_report, worker_report};
 pub use status::{Spend, StatusReport};
+pub use timeline::{handles, manifest_hash, plane_positions, revision_report};
 pub use waiting::{Wait, waits};

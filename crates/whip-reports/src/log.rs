@@ -5,16 +5,12 @@ use whip_ir::{EffectId, READY_ISSUE, Text, Verdict, text};
 use whip_kernel::{Change, Commit, Entry, Event, FactId, Finding, Settlement, State, Step};
 
 use crate::diagnostic::diagnostic;
-use crate::history::firing_of;
-use crate::record;
+use crate::history::{firing_of, own_sequence};
+use crate::{record, timeline};
 
-/// The events, numbered from `sequence`, for an entry that has just been applied.
-pub fn events(
-    state: &State,
-    entry: &Entry,
-    changes: &[Change],
-    sequence: u64,
-) -> Vec<record::Event> {
+/// The events for an entry that has just been applied.
+pub fn events(state: &State, entry: &Entry, changes: &[Change]) -> Vec<record::Event> {
+    let sequence = own_sequence(state, changes);
     let view = View { state, changes, sequence };
     let correlation_id = subject(&entry.event).map(|effect| state.id.effect(effect));
     let event = |number: u64, event_type: Text, payload, source| record::Event {
@@ -50,7 +46,15 @@ fn source(event: &Event) -> &'static str {
         | Event::IssueReady { .. }
         | Event::IssueGone { .. } => "external",
         Event::Transitioned { status: whip_kernel::InstanceStatus::Failed, .. } => "kernel",
-        Event::Transitioned { .. } | Event::Retried { .. } | Event::BudgetSet(_) => "operator",
+        Event::Transitioned { .. }
+        | Event::Retried { .. }
+        | Event::BudgetSet(_)
+        | Event::FiringCancelled { .. }
+        | Event::Revised(_)
+        | Event::RevisionRejected { .. }
+        | Event::Positioned { .. }
+        | Event::Checkpointed { .. }
+        | Event::Restored { .. } => "operator",
         Event::Asserted { .. } => "assertion",
         _ => "kernel",
     }
@@ -84,7 +88,9 @@ impl View<'_> {
     fn describe(&self, event: &Event) -> (Text, Json) {
         let instance_id = Text::from(self.state.id);
         let (name, payload) = match event {
-            Event::Started(birth) => ("external.started", json!(birth.input)),
+            Event::Started(birth) if birth.fork.is_none() => {
+                ("external.started", json!(birth.input))
+            }
             Event::Received { name, value } => return (name.clone(), json!(value)),
             Event::Seeded { table, .. } => {
                 ("rule.committed", self.commit(&text!("table_{table}"), json!({}), None))
@@ -119,7 +125,12 @@ impl View<'_> {
                 json!({ "child_instance_id": Text::from(*child), "used": used }),
             ),
             Event::BudgetSet(budget) => ("budget.set", json!(budget)),
-            event => return self.effect_event(event).unwrap_or_default(),
+            event => {
+                return self
+                    .effect_event(event)
+                    .or_else(|| timeline::describe(self.state, event))
+                    .unwrap_or_default();
+            }
         };
         (name.into(), payload)
     }

@@ -17,12 +17,6 @@ pub(crate) const LISTED: usize = 100;
 pub struct Rounds(Vec<Activity>);
 
 impl Rounds {
-    pub fn total(&self) -> Activity {
-        let mut total = Activity::default();
-        self.0.iter().for_each(|round| total += round.clone());
-        total
-    }
-
     pub fn push(&mut self, activity: Activity) {
         match self.0.get_mut(LISTED) {
             Some(rest) => *rest += activity,
@@ -104,7 +98,7 @@ fn provider_artifacts(history: &History) -> Json {
 }
 
 fn provider_evidence(history: &History) -> Json {
-    let evidence = history.run_evidence().map(|(_, evidence)| evidence);
+    let evidence = history.run_evidence();
     digest(
         evidence,
         "subject_type",

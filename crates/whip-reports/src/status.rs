@@ -2,7 +2,7 @@ use serde::Serialize;
 use whip_ir::{EffectId, Ending, InstanceId, Text, Timestamp, Usage};
 use whip_kernel::{Budget, State, Status};
 
-use crate::{History, record};
+use crate::{History, record, timeline};
 
 #[derive(Debug, Serialize)]
 pub struct StatusReport {
@@ -122,7 +122,9 @@ impl StatusReport {
             spend,
             effects: history.effects().collect(),
             runs: history.runs().collect(),
-            revisions: Vec::new(),
+            revisions: (1..=state.epoch())
+                .filter_map(|epoch| timeline::revision(state, epoch))
+                .collect(),
             recent_events,
             pending_time_effects: time_effects(state).collect(),
             workflow_invocations: Invocations { parent, children: children.collect() },

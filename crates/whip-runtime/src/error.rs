@@ -6,6 +6,12 @@ pub enum Error {
     Engine(#[from] EngineError),
     #[error(transparent)]
     Rejected(#[from] Rejection),
+    #[error(transparent)]
+    Cut(#[from] crate::CutError),
+    #[error(transparent)]
+    Settings(#[from] whip_providers::model::SettingsError),
+    #[error("the input was refused: {0}")]
+    Input(#[from] whip_ir::Mismatch),
     #[error("cannot start a worker: {0}")]
     Setup(#[from] std::io::Error),
     #[error("the worker has stopped")]

@@ -1,24 +1,21 @@
 use std::num::NonZero;
+use std::sync::Arc;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use whip_engine::{Host, Limits};
-use whip_ir::{Admission, InstanceId, Job, Performer};
-use whip_providers::{Models, World};
+use whip_ir::{Admission, InstanceId, Job};
 
-use crate::presence::Roster;
+use crate::performers::Performers;
+use crate::presence::Presence;
 
 pub(crate) struct NativeHost {
-    pub models: Models,
-    pub world: World,
-    pub roster: Roster,
+    pub performers: Arc<Performers>,
+    pub presence: Arc<dyn Presence>,
 }
 
 impl Host for NativeHost {
     fn admit(&self, job: &Job) -> Admission {
-        match job.kind().performer() {
-            Performer::Model => self.models.admit(job),
-            _ => self.world.admit(job),
-        }
+        self.performers.admit(job)
     }
 
     fn fresh_id(&mut self) -> InstanceId {
@@ -26,7 +23,7 @@ impl Host for NativeHost {
     }
 
     fn is_alive(&mut self, worker: &str) -> bool {
-        self.roster.is_alive(worker)
+        self.presence.is_alive(worker)
     }
 }
 

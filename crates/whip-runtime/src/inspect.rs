@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use whip_engine::{Archive, EngineError};
+use whip_engine::{Archive, EngineError, Replay};
 use whip_ir::{InstanceId, Usage};
-use whip_kernel::State;
+use whip_kernel::{Change, Entry, State};
 use whip_reports::{History, Recorder, Spend, StatusReport, record};
 
 pub struct Inspector<'a>(pub &'a mut Archive);
@@ -26,8 +26,33 @@ impl Inspector<'_> {
         Ok(self.0.journal.instances()?.into_iter().map(record).collect())
     }
 
+    /// Folds an instance's whole journal, and shows each event to an observer.
+    pub fn replay(
+        &mut self,
+        id: InstanceId,
+        mut observe: impl FnMut(&State, &Entry, &[Change]),
+    ) -> Result<State, EngineError> {
+        let mut replay = Replay::new(id);
+        self.0.advance(&mut replay, &mut observe)?;
+        replay.into_state()
+    }
+
     pub fn history(&mut self, id: InstanceId) -> Result<History, EngineError> {
-        self.log(id, u64::MAX, |_| {})
+        self.history_with(id, |_, _, _| {})
+    }
+
+    /// As [`Self::history`], in one fold with a further observer.
+    pub fn history_with(
+        &mut self,
+        id: InstanceId,
+        mut observe: impl FnMut(&State, &Entry, &[Change]),
+    ) -> Result<History, EngineError> {
+        let mut recorder = Recorder::default();
+        let state = self.replay(id, |state, entry, changes| {
+            recorder.observe(state, entry, changes);
+            observe(state, entry, changes);
+        })?;
+        Ok(recorder.finish(state))
     }
 
     /// Hands over each event after a sequence number, as it is read.
@@ -35,23 +60,25 @@ impl Inspector<'_> {
         &mut self,
         id: InstanceId,
         after: u64,
-        mut each: impl FnMut(record::Event),
-    ) -> Result<History, EngineError> {
-        let mut recorder = Recorder::default();
-        let state = self.0.replay(id, |state, entry, changes| {
-            let sequence = recorder.observe(state, entry, changes);
-            if state.sequence > after {
-                let events = whip_reports::events(state, entry, changes, sequence);
-                events.into_iter().filter(|event| event.sequence > after).for_each(&mut each);
-            }
-        })?;
-        Ok(recorder.finish(state))
+        each: impl FnMut(record::Event),
+    ) -> Result<(), EngineError> {
+        self.replay(id, events_after(after, each)).map(drop)
     }
 
     pub fn status(&mut self, id: InstanceId) -> Result<StatusReport, EngineError> {
-        let after = self.0.state(id)?.sequence.saturating_sub(StatusReport::RECENT_EVENTS as u64);
+        let state = self.0.state(id)?;
+        let after = state.sequence.saturating_sub(StatusReport::RECENT_EVENTS as u64);
         let mut recent = VecDeque::new();
-        let history = self.log(id, after, |event| recent.push_back(event))?;
+        let mut keep_recent = events_after(after, |event| recent.push_back(event));
+        // With no effects to list, the distant past has nothing to add.
+        let history = if state.tally.is_empty() && state.cuts.is_empty() {
+            let mut replay = self.0.replay_after(id, after)?;
+            self.0.advance(&mut replay, &mut keep_recent)?;
+            Recorder::default().finish(state)
+        } else {
+            self.history_with(id, &mut keep_recent)?
+        };
+        drop(keep_recent);
         recent.drain(..recent.len().saturating_sub(StatusReport::RECENT_EVENTS));
         let relatives = match history.children() {
             [] => Vec::new(),
@@ -84,5 +111,17 @@ impl Inspector<'_> {
             record::InboxItem::new(row.instance, row.effect, row.asked_at, &row.input, None)
         };
         Ok(self.0.journal.questions()?.into_iter().map(item).collect())
+    }
+}
+
+fn events_after(
+    after: u64,
+    mut each: impl FnMut(record::Event),
+) -> impl FnMut(&State, &Entry, &[Change]) {
+    move |state, entry, changes| {
+        if state.sequence > after {
+            let events = whip_reports::events(state, entry, changes);
+            events.into_iter().filter(|event| event.sequence > after).for_each(&mut each);
+        }
     }
 }

@@ -1,21 +1,30 @@
 //! The native host: the engine's loop on a plain thread, with effects as tasks on tokio.
+//!
+//! To embed it in a Rust program, start from [`Runtime`]. The `whip` command drives a [`Worker`].
 
+mod cuts;
+mod embed;
 mod error;
 mod handle;
 mod host;
 mod inspect;
+mod performers;
 mod presence;
 mod source;
 mod stores;
 mod tasks;
 mod worker;
 
+pub use cuts::{CutError, Restoration};
+pub use embed::{Builder, Runtime, compile};
 pub use error::Error;
 pub use handle::{Handle, Request};
 pub use inspect::Inspector;
+pub use performers::Provider;
 pub use source::compile_file;
 pub use stores::Stores;
-pub use worker::{Config, Stop, Until, Worker};
+pub use whip_ir::{Failure, InstanceId, Job, Outcome, Program, Recovery, Value, object};
+pub use worker::{Config, News, Stop, Until, Worker};
 
 /// The clock, at the precision that the store keeps.
 pub fn now() -> whip_ir::Timestamp {

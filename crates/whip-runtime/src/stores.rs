@@ -1,3 +1,4 @@
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use whip_engine::Archive;
@@ -49,5 +50,12 @@ impl Stores {
             Database::Coordination => stores.coordination.clone(),
             Database::Memory => stores.memory.clone(),
         })
+    }
+}
+
+/// Names the run store, for people.
+impl fmt::Display for Stores {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.runs.display().fmt(f)
     }
 }

@@ -1,6 +1,6 @@
 //! Runs and polls, as tasks on tokio.
 
-use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -9,20 +9,20 @@ use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 use whip_engine::{Input, Polled};
 use whip_ir::{
-    Answer, Failure, Feed, InstanceId, Job, Outcome, Performer, Progress, Report, RunId, Text, text,
+    Answer, Failure, Feed, InstanceId, Job, Outcome, Progress, Report, RunId, Text, text,
 };
-use whip_providers::{Link, Models, Poller, World};
+use whip_providers::{Link, Poller};
 
 use crate::Handle;
 use crate::handle::Message;
+use crate::performers::Performers;
 
 /// Files are polled as often as the worker likes, but somebody else's server is not.
 const HTTP_POLL_PAUSE: Duration = Duration::from_secs(15);
 
 pub(crate) struct Tasks {
     tokio: tokio::runtime::Handle,
-    models: Models,
-    world: World,
+    performers: Arc<Performers>,
     worker: Handle,
     link: Link,
     running: HashMap<RunId, AbortHandle>,
@@ -66,8 +66,7 @@ impl Ending {
 impl Tasks {
     pub(crate) fn new(
         tokio: tokio::runtime::Handle,
-        models: Models,
-        world: World,
+        performers: Arc<Performers>,
         worker: Handle,
     ) -> Self {
         let linked = worker.clone();
@@ -75,17 +74,13 @@ impl Tasks {
             linked.send(Message::Progress(run, Box::new(progress), answer));
         });
         let (running, waiting, feeds) = Default::default();
-        Self { tokio, models, world, worker, link, running, waiting, feeds, polls: 0 }
+        Self { tokio, performers, worker, link, running, waiting, feeds, polls: 0 }
     }
 
     /// Gives the result at once if it is ready, which spares two hops between threads.
     pub(crate) fn perform(&mut self, job: Job) -> Option<Input> {
         let (run, _context) = (job.run, self.tokio.enter());
-        let mut future: Pin<Box<dyn Future<Output = Report> + Send>> = match job.kind().performer()
-        {
-            Performer::Model => Box::pin(self.models.run(job, self.link.clone())),
-            _ => Box::pin(self.world.run(job)),
-        };
+        let mut future = self.performers.run(job, &self.link);
         if let Poll::Ready(report) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
             return Some(Input::Finished(run, Box::new(report)));
         }
@@ -134,7 +129,8 @@ impl Tasks {
             return Some(Input::Polled(polled));
         }
         let kept = known.and_then(|known| known.poller.take());
-        let mut poller = kept.unwrap_or_else(|| Box::new(self.world.poller(&polled.feed)));
+        let mut poller =
+            kept.unwrap_or_else(|| Box::new(self.performers.world.poller(&polled.feed)));
         self.polls += 1;
         let (poll, worker) = (self.polls, self.worker.clone());
         feeds.insert(

@@ -1,22 +1,24 @@
 //! The engine's loop: wait for something to happen, run a round, carry out its actions.
 
+mod requests;
+mod serve;
+
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use tokio::signal::unix::{SignalKind, signal};
-use whip_engine::{
-    Action, Command, Detail, Drive, Engine, Input, Receipt, Rejection, Settings, Ticket,
-};
-use whip_ir::InstanceId;
-use whip_kernel::State;
+use tokio::sync::oneshot;
+use whip_engine::{Action, Engine, EngineError, Input, Settings, Ticket};
+use whip_ir::{InstanceId, Outcome, Text};
+use whip_kernel::{Activity, InstanceStatus, State};
 use whip_providers::{ModelSettings, Models, World, WorldSettings};
-use whip_reports::Rounds;
 
 use crate::handle::{Message, OnReply};
 use crate::host::{self, NativeHost};
-use crate::presence::Presence;
+use crate::performers::{Performers, Provider};
+use crate::presence::{self, Presence};
 use crate::tasks::Tasks;
 use crate::{Error, Handle, Inspector, Request, Stores, now};
 
@@ -32,6 +34,37 @@ pub struct Config {
     /// The most effects in flight at once.
     pub concurrency: usize,
     pub repeat_model_calls: bool,
+    /// Runs every instance in the store that needs a worker.
+    pub serves_all: bool,
+    /// Providers written in Rust, by the agent or coercion that each answers.
+    pub providers: std::collections::HashMap<Text, Provider>,
+}
+
+impl Config {
+    pub fn new(stores: Stores, models: ModelSettings, world: WorldSettings) -> Self {
+        let providers = Default::default();
+        Self {
+            stores,
+            models,
+            world,
+            concurrency: 10_000,
+            repeat_model_calls: false,
+            serves_all: false,
+            providers,
+        }
+    }
+}
+
+/// What a worker has to tell whoever watches it.
+#[derive(Debug)]
+pub enum News {
+    Round(Activity),
+    Ended(InstanceId, InstanceStatus),
+    Skipped(InstanceId, EngineError),
+    /// A round failed, and will be tried again.
+    Trouble(Error),
+    /// The first round to succeed after trouble.
+    Recovered,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,62 +94,76 @@ pub struct Worker {
     handle: Handle,
     replies: HashMap<Ticket, OnReply>,
     tickets: u64,
-    rounds: Rounds,
+    awaited: HashMap<InstanceId, Vec<oneshot::Sender<Result<Outcome, Error>>>>,
+    news: Vec<News>,
     stops: u32,
     mail_at: Instant,
     poll_at: Instant,
     tokio: Tokio,
     /// Last, so that no other worker takes our trees while a run of ours is still going.
-    presence: Presence,
+    presence: Arc<dyn Presence>,
 }
 
 /// Dropping it drops every task, which kills their processes, and waits little for file work.
-struct Tokio(Option<tokio::runtime::Runtime>, tokio::runtime::Handle);
+struct Tokio {
+    handle: tokio::runtime::Handle,
+    runtime: Option<tokio::runtime::Runtime>,
+}
 
 impl Drop for Tokio {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(|tokio| tokio.shutdown_timeout(Duration::from_secs(1)));
+        self.runtime
+            .take()
+            .into_iter()
+            .for_each(|tokio| tokio.shutdown_timeout(Duration::from_secs(1)));
     }
 }
 
 impl Worker {
     /// Creates the store if there is none.
     pub fn new(config: Config) -> Result<Self, Error> {
-        let Config { stores, models, world, concurrency, repeat_model_calls } = config;
+        let Config {
+            stores,
+            models,
+            world,
+            concurrency,
+            repeat_model_calls,
+            serves_all,
+            providers,
+        } = config;
         let mut archive = stores.archive();
         archive.journal.prepare()?;
         let (sender, messages) = mpsc::channel();
-        let (handle, hinted) = (Handle(sender.clone()), Handle(sender));
-        let presence =
-            Presence::announce(stores.file(), move || hinted.send(Message::Input(Input::Mail)))?;
+        let handle = Handle(sender);
+        let presence = presence::announce(&stores, serves_all, handle.clone())?;
         let tokio = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
         let workspace = Arc::new(Mutex::new(stores.workspace()));
         let (models, world) = (Models::new(models, workspace.clone()), World::new(world));
-        let host = NativeHost {
-            models: models.clone(),
-            world: world.clone(),
-            roster: presence.roster.clone(),
-        };
-        let settings = Settings {
-            worker: presence.name.clone(),
-            limits: host::limits(concurrency),
-            repeat_model_calls,
-        };
+        let performers = Arc::new(Performers { models, world, providers });
+        let host = NativeHost { performers: performers.clone(), presence: presence.clone() };
+        let (worker, limits) = (presence.name().clone(), host::limits(concurrency));
+        let mut engine = Engine::new(
+            archive,
+            workspace,
+            Box::new(host),
+            Settings { worker, limits, repeat_model_calls, serves_all },
+        );
+        if serves_all {
+            engine.submit(Input::Mail);
+        }
         Ok(Self {
-            engine: Engine::new(archive, workspace, Box::new(host), settings),
-            tasks: Tasks::new(tokio.handle().clone(), models, world, handle.clone()),
+            engine,
+            tasks: Tasks::new(tokio.handle().clone(), performers, handle.clone()),
             messages,
             handle,
             replies: HashMap::default(),
             tickets: 0,
-            rounds: Rounds::default(),
+            awaited: HashMap::default(),
+            news: Vec::new(),
             stops: 0,
             mail_at: Instant::now(),
             poll_at: Instant::now(),
-            tokio: {
-                let handle = tokio.handle().clone();
-                Tokio(Some(tokio), handle)
-            },
+            tokio: Tokio { handle: tokio.handle().clone(), runtime: Some(tokio) },
             presence,
         })
     }
@@ -145,17 +192,28 @@ impl Worker {
         }
     }
 
-    /// What each round that changed something did.
-    pub fn rounds(&self) -> &Rounds {
-        &self.rounds
+    /// What has happened since this was last called.
+    pub fn take_news(&mut self) -> Vec<News> {
+        std::mem::take(&mut self.news)
+    }
+
+    /// Runs until idle, and returns all that was done.
+    pub fn settle(&mut self) -> Result<(Stop, Activity), Error> {
+        let (stop, mut total) = (self.run(Until::Idle, |_| true)?, Activity::default());
+        for news in self.take_news() {
+            if let News::Round(activity) = news {
+                total += activity;
+            }
+        }
+        Ok((stop, total))
     }
 
     /// Treats Ctrl-C and SIGTERM as [`Handle::stop`].
     pub fn stop_on_signals(&self) -> Result<(), Error> {
-        let _context = self.tokio.1.enter();
+        let _context = self.tokio.handle.enter();
         for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
             let (mut signals, handle) = (signal(kind)?, self.handle());
-            self.tokio.1.spawn(async move {
+            self.tokio.handle.spawn(async move {
                 while signals.recv().await.is_some() {
                     handle.stop();
                 }
@@ -164,60 +222,11 @@ impl Worker {
         Ok(())
     }
 
-    /// Makes requests, all in one commit if they are for our own instances, and awaits the replies.
-    pub fn request_all(
-        &mut self,
-        requests: Vec<Request>,
-    ) -> Result<Vec<Result<Receipt, Rejection>>, Error> {
-        let (sender, received) = mpsc::channel();
-        let (expected, mut replies) = (requests.len(), Vec::new());
-        for (index, request) in requests.into_iter().enumerate() {
-            let sender = sender.clone();
-            self.accept(Message::Request(
-                request,
-                Box::new(move |reply| {
-                    let _ = sender.send((index, reply));
-                }),
-            ));
-        }
-        while replies.len() < expected {
-            if self.stops > 1 {
-                return Err(Error::Stopped);
-            }
-            self.turn()?;
-            replies.extend(received.try_iter());
-        }
-        replies.sort_by_key(|(index, _)| *index);
-        Ok(replies.into_iter().map(|(_, reply)| reply).collect())
-    }
-
-    pub fn command(&mut self, id: InstanceId, command: Command) -> Result<Receipt, Error> {
-        Ok(self.request_all(vec![Request::Command(id, command)])?.pop().ok_or(Error::Stopped)??)
-    }
-
-    /// Takes up an instance's tree. If another worker is running it, waits until it is idle there.
-    pub fn attend(&mut self, id: InstanceId, drive: Drive) -> Result<(), Error> {
-        let mut pause = REPLY_PAUSE;
-        while self.stops == 0 {
-            let receipt = self.command(id, Command::Attend(drive))?;
-            match receipt.detail {
-                Detail::Elsewhere { idle }
-                    if !(receipt.driven && (idle || drive != Drive::Run)) =>
-                {
-                    std::thread::sleep(if receipt.driven { pause } else { Duration::ZERO });
-                    pause = MAIL_PAUSE.min(pause * 2);
-                }
-                _ => break,
-            }
-        }
-        Ok(())
-    }
-
     /// Runs rounds. `watch` is called between them, and drains the worker by returning false.
     pub fn run(
         &mut self,
         until: Until,
-        mut watch: impl FnMut(&Self) -> bool,
+        mut watch: impl FnMut(&mut Self) -> bool,
     ) -> Result<Stop, Error> {
         let mut polled_after = None;
         loop {
@@ -276,6 +285,7 @@ impl Worker {
         if instant >= self.mail_at + mail_pause {
             self.mail_at = instant;
             self.engine.submit(Input::Mail);
+            self.look_for_endings();
         }
         if instant >= self.poll_at + POLL_PAUSE {
             self.poll_at = instant;
@@ -288,7 +298,7 @@ impl Worker {
         let before = self.engine.productive_rounds();
         let result = self.engine.round(now());
         if self.engine.productive_rounds() != before {
-            self.rounds.push(self.engine.take_activity());
+            self.news.push(News::Round(self.engine.take_activity()));
         }
         self.engine.take_actions().into_iter().for_each(|action| self.act(action));
         Ok(result?)
@@ -310,6 +320,10 @@ impl Worker {
                     Request::Start(launch) => Input::Start(ticket, launch),
                     Request::Command(id, command) => Input::Command(ticket, id, command),
                 })
+            }
+            Message::Await(id, sender) => {
+                self.awaited.entry(id).or_default().push(sender);
+                return self.announce_ending(id);
             }
             Message::Stop => {
                 self.stops += 1;
@@ -337,7 +351,13 @@ impl Worker {
                     on_reply(reply);
                 }
             }
-            Action::Nudge(worker) => self.presence.nudge(&worker).unwrap_or_default(),
+            Action::Nudge(worker) => self.presence.nudge(&worker),
+            Action::Summon => self.presence.summon(),
+            Action::Skipped(id, error) => self.news.push(News::Skipped(id, error)),
+            Action::Ended(id, status) => {
+                self.announce_ending(id);
+                self.news.push(News::Ended(id, status));
+            }
         }
         ready.into_iter().for_each(|input| self.engine.submit(input));
     }

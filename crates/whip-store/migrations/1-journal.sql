@@ -42,7 +42,17 @@ CREATE TABLE absorbed (
   instance BIGINT NOT NULL,
   digest BYTEA NOT NULL,
   sequence BIGINT NOT NULL,
-  PRIMARY KEY (instance, digest)
+  PRIMARY KEY (instance, digest, sequence)
+);
+
+-- Snapshots, and the files of cuts, in parts of one row each.
+CREATE TABLE attachments (
+  instance BIGINT NOT NULL,
+  name TEXT NOT NULL,
+  edition BIGINT NOT NULL,
+  part BIGINT NOT NULL,
+  bytes BYTEA NOT NULL,
+  PRIMARY KEY (instance, name, edition, part)
 );
 
 -- Questions that wait for a person.

@@ -68,6 +68,9 @@ pub trait Connection: Sql + Send {
 
     fn rollback(&mut self);
 
+    /// Gives the space of deleted rows back to the system.
+    fn shrink(&mut self) -> Result<(), StoreError>;
+
     /// Runs a whole batch as one transaction.
     fn write(&mut self, batch: &Batch<'_>) -> Result<(), StoreError>;
 }

@@ -1,10 +1,12 @@
 //! The journal of every instance, and the small tables that answer questions across instances.
 
+mod ownership;
+mod prune;
 mod read;
 mod write;
 
 pub use read::{InstanceRow, Letter, QuestionRow};
-pub use write::{NewInstance, Writes};
+pub use write::{NewInstance, Tail, Writes};
 
 use crate::{Access, Connection, Layout, Param, Row, StoreError};
 
@@ -13,6 +15,11 @@ const LAYOUT: Layout =
 
 /// How many journal rows one instance has room for.
 const ROWS_PER_INSTANCE: i64 = 1 << 32;
+
+/// For a row of `instances`: the time of its last commit. Keeping a column would cost each a page.
+const UPDATED_AT: &str =
+    "(SELECT written_at FROM journal WHERE position < (ordinal + 1) * 4294967296
+                           ORDER BY position DESC LIMIT 1)";
 
 /// Opens the database, or gives none if it does not exist and only reading was asked for.
 pub type Open = Box<dyn FnMut(Access) -> Result<Option<Box<dyn Connection>>, StoreError> + Send>;

@@ -146,6 +146,10 @@ impl Connection for Sqlite {
         let _ = self.execute("ROLLBACK", &[]);
     }
 
+    fn shrink(&mut self) -> Result<(), StoreError> {
+        self.script("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+    }
+
     fn write(&mut self, batch: &Batch<'_>) -> Result<(), StoreError> {
         let db: &mut dyn Connection = self;
         db.transaction(Access::Write, |sql| {

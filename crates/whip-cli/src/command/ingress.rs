@@ -75,8 +75,14 @@ pub(super) fn run(
         worker: worker.handle(),
     };
     let read = std::thread::scope(|scope| {
-        let serving =
-            scope.spawn(move || worker.run(Until::Stopped, |_| true).and_then(|_| worker.close()));
+        let serving = scope.spawn(move || {
+            worker
+                .run(Until::Stopped, |worker| {
+                    worker.take_news();
+                    true
+                })
+                .and_then(|_| worker.close())
+        });
         scope.spawn(move || {
             answer(&pending);
             handle.stop();

@@ -1,10 +1,13 @@
+mod stream;
+
 use std::path::PathBuf;
 
+use stream::Stream;
 use whip_engine::{Command, Detail, Drive};
 use whip_ir::{EffectId, ErrorClass, InstanceId, Text};
-use whip_kernel::{AssertionResult, Budget, Finding, InstanceStatus, State};
-use whip_reports::AssertionFilter;
-use whip_runtime::{Request, Stop, Until, Worker};
+use whip_kernel::{Activity, AssertionResult, Budget, Finding, InstanceStatus, State};
+use whip_reports::{AssertionFilter, Rounds, record};
+use whip_runtime::{News, Request, Stop, Until, Worker};
 
 use super::start::{self, StartFlags};
 use super::status::print_outcome;
@@ -30,6 +33,9 @@ pub(crate) struct Args {
     /// Stop, and exit 1, after this many rounds
     #[arg(long, value_name = "N")]
     max_iterations: Option<u64>,
+    /// Print each event as a line of JSON as it happens
+    #[arg(long, value_parser = ["ndjson"], conflicts_with = "inputs")]
+    stream: Option<String>,
     /// Evaluate only the assertions with this tag (repeatable)
     #[arg(long, value_name = "TAG")]
     include_tag: Vec<Text>,
@@ -50,18 +56,29 @@ enum Ended {
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Finished {
+    context.out.json |= args.stream.is_some();
     let (mut worker, ids) = match (&args.file, &args.instance) {
         (Some(file), _) => begin(&args, file, context)?,
         (None, name) => take_up(&args, name.as_deref().unwrap_or_default(), context)?,
     };
-    let single = ids.first().copied().filter(|_| args.start.inputs.is_none());
+    let (single, provider) = (
+        ids.first().copied().filter(|_| args.start.inputs.is_none()),
+        args.worker.models.provider(),
+    );
+    let mut stream = None;
     if let Some(id) = single {
-        let workflow = worker.with_state(id, |state| state.version().workflow().name.clone())?;
+        let instance = worker.with_state(id, record::Instance::of)?;
         context.out.line(format_args!("run {id}"));
-        context.out.line(format_args!("workflow {workflow}"));
+        context.out.line(format_args!("workflow {}", instance.workflow));
+        stream =
+            args.stream.as_ref().map(|_| Stream::open(&mut context.out, id, &instance, &provider));
         context.out.flush();
     }
-    let ended = drive(&args, &mut worker, &ids)?;
+    let mut rounds = Rounds::default();
+    let ended = drive(&args, &mut worker, &ids, |worker, activity| {
+        stream.iter_mut().for_each(|stream| stream.round(&mut context.out, worker, &activity));
+        rounds.push(activity);
+    })?;
     let iterations = worker.engine().productive_rounds();
     let filter = AssertionFilter { include_tags: args.include_tag, exclude_tags: args.exclude_tag };
     let results = if ended == Ended::Idle {
@@ -71,22 +88,35 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
     };
     match (single, results.first()) {
         (Some(id), Some(results)) if context.out.json => {
-            let (history, provider) =
-                (worker.inspect().history(id)?, args.worker.models.provider());
-            context.out.value(&whip_reports::run_report(
-                &history,
+            let report = whip_reports::run_report(
+                &worker.inspect().history(id)?,
                 &provider,
-                worker.rounds(),
+                &rounds,
                 &filter,
                 results,
-            ));
+            );
+            match stream {
+                Some(stream) => stream.close(&mut context.out, &mut worker, iterations, &report)?,
+                None => context.out.value(&report),
+            }
         }
         (Some(_), _) => context.out.line(format_args!("iterations {iterations}")),
         (None, _) => list(context, &mut worker, &ids)?,
     }
-    let mut failed = false;
-    for (id, results) in ids.iter().zip(&results) {
-        let status = report(context, &mut worker, *id, single.is_some(), results)?;
+    conclude(context, worker, ended, ids.into_iter().zip(results), single.is_some())
+}
+
+fn conclude(
+    context: &mut Context,
+    mut worker: Worker,
+    ended: Ended,
+    instances: impl Iterator<Item = (InstanceId, Vec<AssertionResult>)>,
+    in_full: bool,
+) -> Finished {
+    let (mut failed, mut all_passed) = (false, true);
+    for (id, results) in instances {
+        let status = report(context, &mut worker, id, in_full, &results)?;
+        all_passed &= results.iter().all(|result| result.finding == Finding::Passed);
         failed |= matches!(status, InstanceStatus::Failed | InstanceStatus::Cancelled);
         if ended != Ended::Idle && !status.is_final() {
             context.out.hint(format!(
@@ -102,9 +132,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
             Kind::Refused,
             "stopped at the limit of --max-iterations, with work left to do",
         )),
-        Ended::Idle if results.iter().flatten().any(|result| result.finding != Finding::Passed) => {
-            Ok(Exit::Failed)
-        }
+        Ended::Idle if !all_passed => Ok(Exit::Failed),
         Ended::Idle => Ok(if failed { Exit::InstanceFailed } else { Exit::Done }),
     }
 }
@@ -124,7 +152,7 @@ fn begin(
     let mut worker = Worker::new(args.worker.config(context, Some(&program))?)?;
     worker.stop_on_signals()?;
     let receipts = start::launch(&mut worker, requests)?;
-    for receipt in receipts.iter().filter(|receipt| receipt.detail == Detail::Existing) {
+    for receipt in receipts.iter().filter(|receipt| matches!(receipt.detail, Detail::Existing)) {
         go_on(args, &mut worker, receipt.instance)?;
     }
     Ok((worker, receipts.into_iter().map(|receipt| receipt.instance).collect()))
@@ -155,9 +183,19 @@ fn go_on(args: &Args, worker: &mut Worker, id: InstanceId) -> Result<(), Failure
     Ok(worker.attend(id, Drive::Run)?)
 }
 
-fn drive(args: &Args, worker: &mut Worker, ids: &[InstanceId]) -> Result<Ended, Failure> {
+fn drive(
+    args: &Args,
+    worker: &mut Worker,
+    ids: &[InstanceId],
+    mut on_round: impl FnMut(&mut Worker, Activity),
+) -> Result<Ended, Failure> {
     let (mut progress, mut at_limit) = (Progress::new(), false);
     let stop = worker.run(if args.wait { Until::NothingDue } else { Until::Idle }, |worker| {
+        for news in worker.take_news() {
+            if let News::Round(activity) = news {
+                on_round(worker, activity);
+            }
+        }
         progress.show(worker, ids);
         let engine = worker.engine();
         let is_open =

@@ -1,5 +1,4 @@
 use whip_engine::Drive;
-use whip_runtime::Until;
 
 use super::InstanceArg;
 use crate::context::Context;
@@ -18,8 +17,7 @@ pub(super) fn run(Args { target, program }: Args, context: &mut Context) -> Fini
     let id = program.find(context, &target.instance)?;
     let mut worker = context.clerk()?;
     worker.attend(id, Drive::Step(id))?;
-    worker.run(Until::Idle, |_| true)?;
-    let done = worker.rounds().total();
+    let (_, done) = worker.settle()?;
     worker.close()?;
     context.out.value(&whip_reports::step_report(id, &done));
     context.out.line(format_args!(

@@ -1,20 +1,24 @@
+use serde_json::json;
 use whip_engine::Drive;
-use whip_runtime::{Stop, Until, Worker};
+use whip_ir::InstanceId;
+use whip_kernel::InstanceStatus;
+use whip_runtime::{Config, News, Stop, Until, Worker};
 
-use super::InstanceArg;
 use crate::context::Context;
-use crate::failure::{Exit, Finished};
+use crate::failure::{Exit, Failure, Finished};
 use crate::flags::{ProgramFlag, WorkerFlags};
+use crate::output::warn;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    #[command(flatten)]
-    target: InstanceArg,
-    /// Make one pass; with an instance, that is the default
+    /// Make one pass over this instance's effects, and fire none of its rules
+    #[arg(value_name = "ID")]
+    instance: Option<String>,
+    /// Stop when nothing is left to do; with an instance, that is the default
     #[arg(long)]
     once: bool,
-    /// How many rounds each child may run in the pass
-    #[arg(long, value_name = "N", default_value_t = 8)]
+    /// How many rounds each of the instance's children may run in the pass
+    #[arg(long, value_name = "N", default_value_t = 8, requires = "instance")]
     max_child_iterations: u32,
     #[command(flatten)]
     program: ProgramFlag,
@@ -23,14 +27,21 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Finished {
-    let (id, mut archive) = context.find(&args.target.instance)?;
+    let stop = match &args.instance {
+        Some(name) => pass(&args, name, context)?,
+        None => serve(&args, context)?,
+    };
+    Ok(if stop == Stop::Aborted { Exit::Interrupted } else { Exit::Done })
+}
+
+fn pass(args: &Args, name: &str, context: &mut Context) -> Result<Stop, Failure> {
+    let (id, mut archive) = context.find(name)?;
     args.program.check(context, &mut archive, id)?;
     let mut worker =
         Worker::new(args.worker.config(context, Some(&*archive.active_program(id)?))?)?;
     worker.stop_on_signals()?;
     worker.attend(id, Drive::Pass(id, args.max_child_iterations))?;
-    let stop = worker.run(Until::Idle, |_| true)?;
-    let done = worker.rounds().total();
+    let (stop, done) = worker.settle()?;
     worker.close()?;
     context.out.value(&whip_reports::worker_report(id, &args.worker.models.provider(), &done));
     context.out.line(format_args!(
@@ -38,5 +49,44 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
         done.ran_effects,
         done.terminal_events.len()
     ));
-    Ok(if stop == Stop::Aborted { Exit::Interrupted } else { Exit::Done })
+    Ok(stop)
+}
+
+fn serve(args: &Args, context: &mut Context) -> Result<Stop, Failure> {
+    let mut worker =
+        Worker::new(Config { serves_all: true, ..args.worker.config(context, None)? })?;
+    worker.stop_on_signals()?;
+    warn(format_args!("serving {}", context.stores));
+    let (mut ran_effects, mut ended) = (0, 0_u64);
+    let mut tell = |worker: &mut Worker, news| match news {
+        News::Round(activity) => ran_effects += activity.ran_effects,
+        News::Ended(id, status) => {
+            ended += 1;
+            report_ending(worker, id, status);
+        }
+        News::Skipped(id, error) => warn(format_args!("error: {id} is left alone: {error}")),
+        News::Trouble(error) => warn(format_args!("error: {error}; trying again until it passes")),
+        News::Recovered => warn("the store works again"),
+    };
+    let stop = if args.once {
+        let stop = worker.run(Until::Idle, |worker| {
+            worker.take_news().into_iter().for_each(|news| tell(worker, news));
+            true
+        })?;
+        worker.close().map(|()| stop)?
+    } else {
+        worker.serve(tell)?
+    };
+    context.out.value(&json!({ "provider": args.worker.models.provider(), "ran_effects": ran_effects, "ended_instances": ended }));
+    context.out.line(format_args!("stopped after {ran_effects} effects; {ended} instances ended"));
+    Ok(stop)
+}
+
+/// Success is not news.
+fn report_ending(worker: &mut Worker, id: InstanceId, status: InstanceStatus) {
+    if status == InstanceStatus::Failed {
+        let reason =
+            worker.with_state(id, |state| state.outcome()?.failure().map(|it| it.reason.clone()));
+        warn(format_args!("{id} failed: {}", reason.ok().flatten().unwrap_or_default()));
+    }
 }

@@ -1,14 +1,16 @@
 //! Starting instances, and carrying out commands for those that we own.
 
+use std::sync::Arc;
+
 use whip_ir::{Digest, Failure, InstanceId, Outcome, Text, Value};
-use whip_kernel::{Birth, Instance, Refusal};
+use whip_kernel::{Birth, Instance, Refusal, Version};
 
 use super::{Engine, Origin, Work};
 use crate::{
     Action, Command, Detail, Drive, EngineError, Input, Launch, Receipt, Rejection, Ticket, codec,
 };
 
-type Done = Result<(u64, Detail), Refusal>;
+pub(super) type Done = Result<(u64, Detail), Refusal>;
 
 impl Engine {
     pub(super) fn launch(&mut self, ticket: Ticket, launch: Launch) -> Result<(), EngineError> {
@@ -23,26 +25,48 @@ impl Engine {
             return self
                 .respond(origin, if same { Ok(receipt) } else { Err(Rejection::KeyTaken(id)) });
         }
-        let (id, version) = (self.host.fresh_id(), self.archive.version(&program, program.root));
+        let version = self.archive.version(&program, program.root);
         let (workflow, ceilings) = (workflow.name.clone(), Vec::new());
-        let birth =
-            Birth { version: version.id, workflow, input, parent: None, fixture, budget, ceilings };
-        match Instance::start(id, birth, version, self.now) {
-            Ok(instance) => self.house(instance, 0).start_key = key,
-            Err(error) => return self.reject(origin, error.into()),
+        let birth = Birth {
+            version: version.id,
+            workflow,
+            input,
+            parent: None,
+            fixture,
+            budget,
+            ceilings,
+            fork: None,
+        };
+        match self.found(birth, version, key, drive) {
+            Ok(id) => {
+                let driven = drive.is_some() || self.settings.serves_all;
+                self.respond(
+                    origin,
+                    Ok(Receipt { instance: id, sequence: 1, driven, detail: Detail::None }),
+                )
+            }
+            Err(error) => self.reject(origin, error),
         }
+    }
+
+    /// Starts the root of a new tree.
+    pub(super) fn found(
+        &mut self,
+        birth: Birth,
+        version: Arc<Version>,
+        key: Option<Digest>,
+        drive: Option<Drive>,
+    ) -> Result<InstanceId, EngineError> {
+        let id = self.host.fresh_id();
+        self.house(Instance::start(id, birth, version, self.now)?, 0).start_key = key;
         self.trees.entry(id).or_default().owned = true;
         self.draft.changed.insert(id);
         self.draft.start_keys.extend(key.map(|key| (key, id)));
-        match drive {
-            Some(drive) => self.drive(id, drive),
-            None => {
-                self.draft.leaving.insert(id);
-            }
+        self.draft.leaving.insert(id);
+        if let Some(drive) = drive.or(self.settings.serves_all.then_some(Drive::Run)) {
+            self.drive(id, drive);
         }
-        let receipt =
-            Receipt { instance: id, sequence: 1, driven: drive.is_some(), detail: Detail::None };
-        self.respond(origin, Ok(receipt))
+        Ok(id)
     }
 
     pub(super) fn obey(
@@ -96,10 +120,12 @@ impl Engine {
         id: InstanceId,
         key: Digest,
     ) -> Result<Option<u64>, EngineError> {
-        match self.residents.get(&id).and_then(|resident| resident.absorbed.get(&key)) {
-            Some(sequence) => Ok(Some(*sequence)),
-            None => Ok(self.archive.journal.absorbed(id, key)?),
-        }
+        let Some(resident) = self.residents.get(&id) else { return Ok(None) };
+        let mut admissions = self.archive.journal.absorbed(id, key)?;
+        admissions.extend(resident.absorbed.get(&key));
+        Ok(admissions
+            .into_iter()
+            .find(|sequence| !resident.instance.state().is_abandoned(*sequence)))
     }
 
     pub(super) fn absorb(&mut self, id: InstanceId, key: Digest, sequence: u64) {
@@ -145,6 +171,14 @@ impl Engine {
                 self.update(id, |it| it.cancel("cancelled by an operator").map(plain))
             }
             Command::Retry(effect) => self.retry(id, effect)?,
+            Command::Revise(revise) => self.revise(id, *revise)?,
+            Command::Checkpoint(checkpoint) => self.checkpoint(id, *checkpoint),
+            Command::Restore { cut } => self.restore(id, cut)?,
+            Command::Fork { agent } => self.fork(id, agent.as_deref())?,
+            Command::CancelFiring { firing, reason } => self.update(id, |instance| {
+                let cancelled = instance.cancel_firing(firing, reason);
+                cancelled.map(|(at, rule, effects)| (at, Detail::FiringCancelled { rule, effects }))
+            }),
             Command::Recover => Some(Ok((0, Detail::Recovered(self.recover(id))))),
             Command::Budget(changes) => self.set_budget(id, changes).map(|at| Ok(plain(at))),
             Command::Assert { include_tags, exclude_tags } => self.update(id, |instance| {
@@ -184,24 +218,5 @@ impl Engine {
             self.absorb(id, key, sequence);
         }
         Ok(received.map(|received| received.map(|sequence| (sequence, Detail::Admitted(payload)))))
-    }
-
-    /// The effect's firing may have finished long ago, so the whole journal is folded again.
-    fn retry(
-        &mut self,
-        id: InstanceId,
-        effect: Option<whip_ir::EffectId>,
-    ) -> Result<Option<Done>, EngineError> {
-        self.recover(id);
-        let Some(resident) = self.residents.get(&id) else { return Ok(None) };
-        let (state, _) = self.archive.recall(id, resident.instance.entries())?;
-        let retried = self.update(id, |instance| {
-            instance.refold(state);
-            let retried = instance.retry(effect);
-            instance.forget();
-            retried.map(|(sequence, effects)| (sequence, Detail::Retried(effects)))
-        });
-        self.follow_again(id);
-        Ok(retried)
     }
 }

@@ -6,7 +6,7 @@ use std::mem;
 use foldhash::{HashMap, HashSet};
 use whip_ir::{Digest, EffectId, IndexSet, InstanceId, Job, Pool, RunId, Text};
 use whip_kernel::Activity;
-use whip_store::{NewInstance, Writes};
+use whip_store::{NewInstance, Tail, Writes};
 
 use super::{Engine, Origin, Work};
 use crate::{Action, Drive, EngineError, Input, codec};
@@ -64,9 +64,14 @@ impl Engine {
             }
         }
         self.draft.owed.iter().for_each(|id| writes.owe(*id));
+        let mut is_needed = false;
         for root in &self.draft.leaving {
-            writes.release(*root, &self.settings.worker, self.next_needed(*root));
+            let wake_at = self.next_needed(*root);
+            writes.release(*root, &self.settings.worker, wake_at);
+            is_needed |= wake_at == Some(self.now);
+            self.survey.expect(wake_at);
         }
+        self.draft.actions.extend(is_needed.then_some(Action::Summon));
         self.archive.journal.commit(writes)?;
         let draft = mem::take(&mut self.draft);
         self.publish(draft);
@@ -83,10 +88,11 @@ impl Engine {
             resident.instance.take_entries().map_err(|fault| EngineError::Fold(id, fault))?;
         let state = resident.instance.state();
         let (version, is_root) = (state.version(), id == resident.root);
-        if resident.stored.is_none() && self.stored_programs.insert(version.id) {
+        let is_new_version = resident.stored.is_none_or(|(_, epoch)| epoch != state.epoch());
+        if is_new_version && self.stored_programs.insert(version.id) {
             writes.program(version.id, codec::encode(&version.program.bundle)?);
         }
-        match resident.stored.replace(state.status) {
+        match resident.stored.replace((state.status, state.epoch())) {
             None => writes.instance(&NewInstance {
                 id,
                 root: (!is_root).then_some(resident.root),
@@ -98,11 +104,24 @@ impl Engine {
                 owner: is_root.then_some(&self.settings.worker),
                 input: &state.input,
             }),
-            Some(stored) if stored != state.status => writes.status(id, state.status.into()),
-            Some(_) => {}
+            Some((status, _)) => {
+                if status != state.status {
+                    writes.status(id, state.status.into());
+                }
+                if is_new_version {
+                    writes.version(id, version.id, state.epoch());
+                }
+            }
         }
-        resident.next_row =
-            writes.append(id, resident.next_row, self.now, &codec::encode(&entries)?);
+        let events = codec::encode(&entries)?;
+        let tail = Tail {
+            instance: id,
+            row: resident.next_row,
+            root: resident.root,
+            owner: &self.settings.worker,
+        };
+        resident.next_row = writes.append(tail, self.now, &events);
+        resident.snapshots.follow(state, resident.next_row, events.len(), writes)?;
         resident.absorbed.drain().for_each(|(key, sequence)| writes.absorb(id, key, sequence));
 
         let mut activity = resident.instance.take_activity();
@@ -152,7 +171,7 @@ impl Engine {
         }
         self.dropped.extend(draft.leaving.into_iter().map(|root| (root, None)));
         self.stored_programs.clear();
-        self.mail_is_due = true;
+        (self.mail_is_due, self.survey.is_in_doubt) = (true, true);
     }
 
     /// Frees the claims and leases of instances that have ended, those of dead workers included.

@@ -79,6 +79,7 @@ impl Engine {
             }),
             fixture: parent.fixture,
             budget: Budget::default(),
+            fork: None,
             ceilings: parent.ceilings.iter().chain(grants).cloned().collect(),
         };
         self.house(Instance::start(id, birth, version, self.now).map_err(Failure::new)?, 0);
@@ -105,11 +106,7 @@ impl Engine {
     fn notice(&mut self, id: InstanceId, notice: Notice) -> Option<InstanceId> {
         match notice {
             Notice::Interrupt(run) => self.draft.actions.push(Action::Interrupt(run)),
-            Notice::RunOver(run) => {
-                let pool = self.flights.land(run)?;
-                self.draft.landed.push((run, pool));
-                self.draft.actions.push(Action::Abandon(run));
-            }
+            Notice::RunOver(run) => self.land(run),
             Notice::Asked(effect) | Notice::QuestionClosed(effect) => {
                 self.draft.questions.insert((id, effect));
             }
@@ -126,6 +123,8 @@ impl Engine {
             }
             Notice::Ended => {
                 self.stop_following(id);
+                let root = self.state(id).filter(|state| state.parent.is_none());
+                self.draft.actions.extend(root.map(|root| Action::Ended(id, root.status)));
                 self.draft
                     .owed
                     .extend(self.state(id).is_some_and(may_hold_something).then_some(id));
@@ -141,8 +140,7 @@ impl Engine {
             let child = self.residents.get_mut(&id)?;
             let state = child.instance.state();
             let parent = state.parent.filter(|_| state.children.is_empty())?;
-            let (used, outcome, is_news) =
-                (state.spent, child.instance.outcome()?, !child.born_here);
+            let (used, outcome, is_news) = (state.spent, state.outcome()?, !child.born_here);
             let tree = self.trees.get_mut(&parent.root)?;
             tree.committed = tree.committed - mem::take(&mut child.counted);
             self.draft.activity.ran_effects += u64::from(is_news);

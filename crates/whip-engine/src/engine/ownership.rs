@@ -44,10 +44,10 @@ impl Engine {
 
     /// Answers with an error that concerns one instance. One that concerns the store ends the round.
     pub(super) fn reject(&mut self, origin: Origin, error: EngineError) -> Result<(), EngineError> {
-        use whip_store::StoreError::{Conflict, Unavailable};
-        match error {
-            EngineError::Store(Unavailable { .. } | Conflict) => Err(error),
-            error => self.respond(origin, Err(error.into())),
+        if error.concerns_the_store() {
+            Err(error)
+        } else {
+            self.respond(origin, Err(error.into()))
         }
     }
 
@@ -94,7 +94,8 @@ impl Engine {
                 (Ok(Holder::Us), Some(drive)) => self.drive(root, drive),
                 // The round that failed was also the one that started it.
                 (Ok(_) | Err(EngineError::UnknownInstance(_)), _) => {}
-                (Err(error), _) => return Err(error),
+                (Err(error), _) if error.concerns_the_store() => return Err(error),
+                (Err(error), _) => self.skip(root, error),
             }
             self.dropped.pop();
         }
@@ -103,8 +104,8 @@ impl Engine {
 
     pub(super) fn drive(&mut self, root: InstanceId, drive: Drive) {
         let Some(tree) = self.trees.get_mut(&root) else { return };
-        (tree.drive, tree.settled) = (Some(drive), false);
-        self.draft.leaving.shift_remove(&root);
+        (tree.drive, tree.settled, tree.active_at) = (Some(drive), false, self.now);
+        self.draft.leaving.swap_remove(&root);
         tree.members.iter().for_each(|id| self.busy.push(*id));
     }
 
@@ -133,10 +134,8 @@ impl Engine {
         let tree = self.trees.get(&root)?;
         let need = |id: &InstanceId| {
             let instance = &self.residents.get(id)?.instance;
-            let is_running = instance.state().status == whip_kernel::InstanceStatus::Running;
-            let is_restless =
-                !tree.settled || self.followers.contains(id) || instance.lacks_setup();
-            if is_running && is_restless { Some(self.now) } else { instance.wake_at() }
+            let is_restless = instance.needs_watching(!tree.settled || self.followers.contains(id));
+            if is_restless { Some(self.now) } else { instance.wake_at() }
         };
         tree.members.iter().filter_map(need).min()
     }
@@ -175,9 +174,7 @@ impl Engine {
                     return Ok(Holder::Other { root, worker });
                 }
                 owner => {
-                    self.archive
-                        .journal
-                        .claim(&[(root, owner.as_deref())], &self.settings.worker)?;
+                    self.archive.journal.claim(root, owner.as_deref(), &self.settings.worker)?
                 }
             }
         };
@@ -206,6 +203,9 @@ impl Engine {
             }
         }
         self.trees.entry(root).or_default().owned = true;
+        if self.settings.serves_all && !self.draining {
+            self.drive(root, Drive::Run);
+        }
         Ok(())
     }
 
@@ -223,9 +223,11 @@ impl Engine {
 
     /// Returns the instance's live children.
     fn load(&mut self, id: InstanceId) -> Result<Vec<InstanceId>, EngineError> {
-        let (state, next_row) = self.archive.load(id)?;
+        let replay = self.archive.load(id)?;
+        let (next_row, snapshots) = (replay.next_row, replay.snapshots);
+        let state = replay.into_state()?;
         let children = state.children.keys().copied().collect();
-        self.house(Instance::resume(state, self.now), next_row);
+        self.house(Instance::resume(state, self.now), next_row).snapshots = snapshots;
         Ok(children)
     }
 }

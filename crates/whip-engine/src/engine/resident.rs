@@ -9,13 +9,15 @@ use whip_kernel::{Instance, InstanceStatus};
 use super::Engine;
 use super::feeds::Feeds;
 use crate::Drive;
+use crate::snapshot::Snapshots;
 
 pub(super) struct Resident {
     pub instance: Instance,
     pub root: InstanceId,
     pub next_row: u64,
-    /// The status in the table of instances. None until the instance is stored.
-    pub stored: Option<InstanceStatus>,
+    /// The status and epoch in the table of instances. None until the instance is stored.
+    pub stored: Option<(InstanceStatus, usize)>,
+    pub snapshots: Snapshots,
     pub start_key: Option<Digest>,
     /// The keys absorbed since the last commit, with their sequence numbers.
     pub absorbed: HashMap<Digest, u64>,
@@ -41,6 +43,7 @@ pub(super) struct Tree {
     pub drive: Option<Drive>,
     /// The rules have run out and no effect can start, as far as the last driver knew.
     pub settled: bool,
+    pub active_at: Timestamp,
     /// Used by the tree, or held for its calls in flight.
     pub committed: Usage,
     pub over_budget: VecDeque<(InstanceId, EffectId)>,
@@ -70,6 +73,10 @@ impl Queue {
         self.queued.contains(&id)
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.order.len()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.order.is_empty()
     }
@@ -92,7 +99,8 @@ impl Engine {
             if state.status.is_final() && id != root { Usage::default() } else { counted };
         tree.committed += counted;
         let resident = Resident {
-            stored: (!is_new).then_some(state.status),
+            stored: (!is_new).then_some((state.status, state.epoch())),
+            snapshots: Snapshots::default(),
             instance,
             root,
             next_row,
@@ -159,6 +167,7 @@ impl Engine {
         }
         if !resident.instance.entries().is_empty() {
             self.draft.changed.insert(id);
+            tree.active_at = self.now;
         }
         Some(result)
     }

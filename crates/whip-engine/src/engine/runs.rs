@@ -1,5 +1,6 @@
 //! Runs in flight: the room that they take, the progress that they commit, and their budget.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
@@ -22,12 +23,14 @@ pub(super) struct Flights {
     standing_by: BTreeSet<RunId>,
     /// Effects that could start but for room.
     held: HashMap<Pool, VecDeque<(InstanceId, EffectId)>>,
+    /// How many of those each instance has.
+    holders: HashMap<InstanceId, usize>,
 }
 
 impl Flights {
     pub(super) fn new(limits: Limits) -> Self {
-        let (runs, taken, standing_by, held) = Default::default();
-        Self { limits, runs, taken, standing_by, held }
+        let (runs, taken, standing_by, held, holders) = Default::default();
+        Self { limits, runs, taken, standing_by, held, holders }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -40,7 +43,13 @@ impl Flights {
 
     pub(super) fn involves(&self, instance: InstanceId) -> bool {
         let first = RunId { instance, effect: EffectId(0), attempt: 0 };
-        self.runs.range(first..).next().is_some_and(|(run, _)| run.instance == instance)
+        self.holders.contains_key(&instance)
+            || self.runs.range(first..).next().is_some_and(|(run, _)| run.instance == instance)
+    }
+
+    /// How many instances have an effect that waits for room.
+    pub(super) fn backlog(&self) -> usize {
+        self.holders.len()
     }
 
     pub(super) fn has_room(&self, pool: Pool) -> bool {
@@ -49,6 +58,7 @@ impl Flights {
 
     pub(super) fn hold(&mut self, pool: Pool, instance: InstanceId, effect: EffectId) {
         self.held.entry(pool).or_default().push_back((instance, effect));
+        *self.holders.entry(instance).or_default() += 1;
     }
 
     pub(super) fn take_off(&mut self, run: RunId, pool: Pool) {
@@ -93,6 +103,14 @@ impl Flights {
             let held = self.held.get_mut(&pool).into_iter();
             released.extend(held.flat_map(|held| held.drain(..room.min(held.len()))));
         }
+        for (instance, _) in &released {
+            if let Entry::Occupied(mut count) = self.holders.entry(*instance) {
+                *count.get_mut() -= 1;
+                if *count.get() == 0 {
+                    count.remove();
+                }
+            }
+        }
         released
     }
 }
@@ -110,6 +128,14 @@ impl Engine {
             .unwrap_or_default()
     }
 
+    /// Frees a run's room, and stops it if it is still going.
+    pub(super) fn land(&mut self, run: RunId) {
+        if let Some(pool) = self.flights.land(run) {
+            self.draft.landed.push((run, pool));
+            self.draft.actions.push(Action::Abandon(run));
+        }
+    }
+
     /// Their children will not run while the engine drains, so they cannot finish.
     pub(super) fn requeue_standing_by(&mut self) {
         for run in self.flights.standing_by.clone() {
@@ -119,7 +145,7 @@ impl Engine {
 
     pub(super) fn progress(&mut self, run: RunId, progress: Progress) {
         let id = run.instance;
-        if self.change(id, |instance| instance.live(run).is_some()) == Some(true) {
+        if self.is_live(run) {
             match progress {
                 Progress::Save { steps, used } => {
                     self.update(id, |it| it.progress(run, steps, used, None));
@@ -134,8 +160,12 @@ impl Engine {
                 }
             }
         }
-        let answer = if self.flights.has(run) { Answer::Committed } else { Answer::Stop };
+        let answer = if self.is_live(run) { Answer::Committed } else { Answer::Stop };
         self.draft.actions.push(Action::Answer(run, answer));
+    }
+
+    fn is_live(&mut self, run: RunId) -> bool {
+        self.change(run.instance, |instance| instance.live(run).is_some()) == Some(true)
     }
 
     fn reserve(

@@ -16,11 +16,14 @@ pub struct BlockId(pub usize);
 pub struct HandleId(pub usize);
 
 /// An index into [`Rule::requests`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RequestId(pub usize);
 
 /// The name of the facts that `q has ready issue` matches, with the conjunct `queue == "q"`.
 pub const READY_ISSUE: &str = "tracker.issue.ready";
+
+/// How the names of the facts start that carry a flow from one of its rules to the next.
+pub const FLOW_STATE: &str = "FlowAwait_";
 
 #[derive(Debug, Default)]
 pub struct Rule {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use whip_ir::{Category, EffectId, Ending, ErrorClass, Outcome, Text, text};
 
 use super::Instance;
-use crate::{Budget, Effect, Event, InstanceStatus, Stage, Status};
+use crate::{Budget, Effect, Event, FiringId, InstanceStatus, Stage, Status, TallyKey};
 
 /// Why an instance did not take a command. It changed nothing.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
@@ -27,6 +27,16 @@ pub enum Refusal {
     NothingUncertain(Option<Text>),
     #[error("the instance failed on `{0}`, and only a retry of that effect reopens it")]
     FailedOnAnother(Text),
+    #[error("`{0}` is not an open firing of this instance")]
+    NotOpen(Text),
+    #[error("the instance already has a cut called `{0}`")]
+    CutExists(Text),
+    #[error("the instance has no cut `{0}`")]
+    UnknownCut(Text),
+    #[error("a fork needs a completed turn of {0} with `thread continue`, and there is none")]
+    NoThread(Text),
+    #[error("an effect is running; fork the instance when it is idle")]
+    EffectRunning,
 }
 
 fn hint(failed_on: &Option<Text>) -> String {
@@ -63,6 +73,27 @@ impl Instance {
         Ok(sequence)
     }
 
+    /// Cancels one firing's effects and runs no more of its blocks. Returns its rule and how many
+    /// effects that was.
+    pub fn cancel_firing(
+        &mut self,
+        id: FiringId,
+        reason: Text,
+    ) -> Result<(u64, Text, usize), Refusal> {
+        self.require_open()?;
+        let state = &self.state;
+        let firing = state.firings.get(&id).filter(|it| !it.cancelled && !it.is_finished(state));
+        let firing = firing.ok_or_else(|| Refusal::NotOpen(state.id.part("fir", id.0)))?;
+        let is_unsettled =
+            |id: &EffectId| state.effects.get(id).is_some_and(|it| it.outcome().is_none());
+        let effects: Vec<_> =
+            firing.effects.iter().flatten().copied().filter(is_unsettled).collect();
+        let rule = state.rule_of(firing).0.clone();
+        let sequence = self.emit(Event::FiringCancelled { firing: id, reason: reason.clone() });
+        effects.iter().for_each(|effect| self.cancel_effect(*effect, &reason));
+        Ok((sequence, rule, effects.len()))
+    }
+
     /// Replaces the limits that `changes` gives.
     pub fn set_budget(&mut self, changes: Budget) -> u64 {
         self.emit(Event::BudgetSet(self.state.budget.with(changes)))
@@ -76,12 +107,14 @@ impl Instance {
         self.worklist.offered.extend(blocked.map(|(id, _)| id));
     }
 
-    /// Whether an effect is blocked on something that only its worker's settings can change.
-    pub fn lacks_setup(&self) -> bool {
-        let mut blocked = self.state.tally.iter().filter(|(_, count)| **count > 0);
-        blocked.any(|(key, _)| {
-            matches!(key.status, Status::BlockedByCapability | Status::BlockedByProfile)
-        })
+    /// Whether it may have work without any input or timer: it follows something outside, or an
+    /// effect is blocked on its worker's set-up.
+    pub fn needs_watching(&self, follows: bool) -> bool {
+        let lacks_setup = |(key, count): (&TallyKey, &u64)| {
+            *count > 0
+                && matches!(key.status, Status::BlockedByCapability | Status::BlockedByProfile)
+        };
+        self.is_running() && (follows || self.state.tally.iter().any(lacks_setup))
     }
 
     /// Queues an effect again, or else every uncertain one. The state must retain everything.
@@ -108,9 +141,7 @@ impl Instance {
             self.emit(Event::Transitioned { status, reason, cause: None });
         }
         let sequence = self.state.sequence + 1;
-        for effect in chosen.iter().chain(&swept) {
-            self.emit(Event::Retried { effect: *effect });
-        }
+        self.emit_all(chosen.iter().chain(&swept).map(|effect| Event::Retried { effect: *effect }));
         Ok((sequence, chosen))
     }
 

@@ -143,9 +143,7 @@ impl Instance {
             });
             let mut gone: Vec<_> = held.map(|(id, issue)| (issue.fact, id.clone())).collect();
             gone.sort();
-            for (_, id) in gone {
-                self.emit(Event::IssueGone { id, closed: false });
-            }
+            self.emit_all(gone.into_iter().map(|(_, id)| Event::IssueGone { id, closed: false }));
         }
         for IssueChange { id, ready, closed } in changes {
             let event = match (self.state.issues.get(&id), ready) {

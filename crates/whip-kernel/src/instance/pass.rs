@@ -145,7 +145,7 @@ impl Instance {
     fn job(&self, id: EffectId) -> Option<Job> {
         let (state, effect) = (&self.state, self.state.effects.get(&id)?);
         Some(Job {
-            run: RunId { instance: state.id, effect: id, attempt: effect.attempts + 1 },
+            run: RunId { instance: state.id, effect: id, attempt: state.next_attempt(effect) },
             root: state.root(),
             site: state.site_of(effect),
             target: effect.target.clone(),

@@ -3,12 +3,12 @@
 use foldhash::HashSet;
 use whip_ir::{
     Digest, EffectId, EffectKind, ErrorClass, Extra, Failure, InstanceId, Mismatch, Outcome,
-    Performer, Recovery, Report, RunId, SignedDuration, Text, Usage, Value, Verdict, object, text,
+    Performer, Recovery, Report, RunId, SignedDuration, Text, Usage, Value, object,
 };
 
 use super::{Instance, Notice};
 use crate::state::later;
-use crate::{Effect, Event, InstanceStatus, Settlement};
+use crate::{Effect, Event, Settlement};
 
 /// How long a run that did nothing waits before the next, so that losing a race cannot spin.
 const REQUEUE_PAUSE: SignedDuration = SignedDuration::from_millis(100);
@@ -129,35 +129,6 @@ impl Instance {
         if let Some(run) = run {
             self.finish(run, outcome.into());
         }
-    }
-
-    /// How this instance's end looks to the effect that started it.
-    pub fn outcome(&self) -> Option<Outcome> {
-        let name = &self.state.version().workflow().name;
-        let reason = |verb| match &self.state.reason {
-            Some(reason) => text!("workflow `{name}` {verb}: {reason}"),
-            None => text!("workflow `{name}` {verb}"),
-        };
-        Some(match (self.state.terminal.as_ref().map(|(_, end)| end), self.state.status) {
-            (Some(end), _) if end.verdict == Verdict::Complete => {
-                Outcome::Completed(end.payload.clone())
-            }
-            (Some(end), _) if end.payload.as_object().is_none() => {
-                Failure::new(end.payload.to_text()).into()
-            }
-            (Some(end), _) => {
-                let reason = end
-                    .payload
-                    .get("reason")
-                    .as_text()
-                    .cloned()
-                    .unwrap_or_else(|| reason("failed"));
-                Failure::new(reason).details(end.payload.clone()).into()
-            }
-            (None, InstanceStatus::Failed) => Failure::new(reason("failed")).into(),
-            (None, InstanceStatus::Cancelled) => Outcome::Cancelled(reason("was cancelled")),
-            (None, _) => return None,
-        })
     }
 
     /// Settles an effect with no report from a run.

@@ -8,7 +8,7 @@ use super::execute::{Abandoned, Cancel, Executed, execute};
 use super::{Instance, Notice};
 use crate::eval::Scope;
 use crate::matcher::{Found, GuardError, Next};
-use crate::{About, Due, Event, Firing, FiringId, InstanceStatus, Step};
+use crate::{About, Due, Event, FactId, Firing, FiringId, InstanceStatus, Step, Tuple};
 
 /// How many commits before the limit the names of looping rules start to be collected.
 const LOOP_SAMPLE: u64 = 10_000;
@@ -26,12 +26,30 @@ impl Instance {
                 Some(Next::Firing(id)) => self.advance(id),
                 Some(Next::Rule(rule, Found::Error(error))) => self.report_guard(rule, error),
                 Some(Next::Rule(rule, Found::Match(facts))) => {
-                    let firing = Firing::new(&self.state, rule, facts);
-                    self.commit(self.state.next_firing, firing, Rule::TOP);
+                    self.admit(self.state.epoch(), rule, facts)
                 }
+                Some(Next::Handover(fact)) => self.hand_over(fact),
             }
         }
         0
+    }
+
+    fn admit(&mut self, epoch: usize, rule: usize, facts: Tuple) {
+        let firing = Firing::new(&self.state, epoch, rule, facts);
+        self.commit(self.state.next_firing, firing, Rule::TOP);
+    }
+
+    /// A flow runs to its end under the version that admitted it, although its parts are rules.
+    fn hand_over(&mut self, id: FactId) {
+        let Some(fact) = self.state.facts.get(id) else { return };
+        let mut rules = self.state.versions[fact.epoch].workflow().rules.iter();
+        let facts = Tuple::from_slice(&[id]);
+        let is_next = |(name, rule): (&Text, &Rule)| {
+            rule.clauses.contains(&fact.name) && !self.state.has_fired(name, &facts)
+        };
+        if let Some(rule) = rules.position(is_next) {
+            self.admit(fact.epoch, rule, facts);
+        }
     }
 
     fn advance(&mut self, id: FiringId) {

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use whip_ir::{Rule, Value};
 
 use super::join::{Cursor, Walk};
-use super::{Waiter, Watchers};
+use super::{Index, Waiter, Watchers};
 use crate::eval::{EvalError, Scope};
 use crate::{FactId, State, Tuple};
 
@@ -81,7 +81,7 @@ impl Agenda {
         let mut slots = vec![Value::Null; rule.clauses.len()];
         while let Some(tuple) = self.oldest(&walk, &mut slots) {
             let identity = scope.state.identity(&tuple);
-            if scope.state.fired.contains(name, &identity) {
+            if scope.state.has_fired(name, &identity) {
                 continue;
             }
             match self.judge(&walk, &tuple, &slots, index, watchers) {
@@ -190,6 +190,18 @@ impl Agenda {
         }
         Ok(true)
     }
+}
+
+pub(super) fn standing(scope: Scope<'_>, index: &Index, rule: usize, limit: usize) -> Vec<Tuple> {
+    let ((name, declared), plan) = (scope.version.rule(rule), &scope.version.plan().rules[rule]);
+    let (walk, mut agenda) = (Walk { scope, index, rule: declared, plan }, Agenda::new(declared));
+    let mut slots = vec![Value::Null; declared.clauses.len()];
+    agenda.catch_up(&walk);
+    let tuples = std::iter::from_fn(|| agenda.oldest(&walk, &mut slots));
+    tuples
+        .filter(|tuple| !scope.state.has_fired(name, &scope.state.identity(tuple)))
+        .take(limit)
+        .collect()
 }
 
 /// Tests the conjuncts that mention no binding, once for all matches.

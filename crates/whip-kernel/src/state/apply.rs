@@ -4,8 +4,8 @@ use whip_ir::{BlockId, READY_ISSUE, Rule, Text, Type, Value, limits, text};
 
 use super::{Change, FoldError, Issue, Provenance, Reach, RegionState, Retention, State};
 use crate::{
-    About, Commit, Entry, Event, FactId, Firing, FiringId, InstanceStatus, RegionChange, Step,
-    payload,
+    About, Birth, Commit, Entry, Event, FactId, Firing, FiringId, InstanceStatus, RegionChange,
+    Step, payload,
 };
 
 impl State {
@@ -43,7 +43,7 @@ impl Fold<'_> {
     fn event(&mut self, event: &Event) -> Result<(), FoldError> {
         let state = &mut *self.state;
         match event {
-            Event::Started(_) => self.start(),
+            Event::Started(birth) => self.start(birth),
             Event::Seeded { table, rows } => self.seed(table, rows)?,
             Event::Committed(commit) => self.commit(commit)?,
             Event::Ended(terminal) => {
@@ -70,7 +70,16 @@ impl Fold<'_> {
             Event::IssueReady { id, item, since, again } => self.issue(id, item, *since, *again),
             Event::IssueGone { id, closed } => self.retract_issue(id, *closed),
             Event::BudgetSet(budget) => state.budget = *budget,
-            Event::Asked { .. } | Event::Noted { .. } => {}
+            Event::Asked { .. }
+            | Event::Noted { .. }
+            | Event::RevisionRejected { .. }
+            | Event::Positioned { .. } => {}
+            Event::FiringCancelled { firing, .. } => self.cancel_firing(*firing)?,
+            Event::Revised(revision) => self.revise(revision)?,
+            Event::Checkpointed { cut, .. } => {
+                state.cuts.insert(cut.clone(), state.sequence);
+            }
+            Event::Restored { .. } => self.restore()?,
             Event::Blocked { effect, blockage } => self.block(*effect, blockage)?,
             Event::RunStarted { effect, start } => self.start_run(*effect, start)?,
             Event::Progressed { effect, steps, used, reserved } => {
@@ -87,8 +96,11 @@ impl Fold<'_> {
         Ok(())
     }
 
-    fn start(&mut self) {
+    fn start(&mut self, birth: &Birth) {
         self.state.started_at = self.state.updated_at;
+        if let Some(fork) = &birth.fork {
+            return self.fork(fork);
+        }
         let (version, input) = (self.state.version().clone(), self.state.input.clone());
         for (name, ty) in &version.workflow().inputs {
             let fact = match ty.present() {
@@ -105,7 +117,7 @@ impl Fold<'_> {
         let version = self.state.version().clone();
         let table = version.workflow().tables.get(table).ok_or(FoldError::Unknown("a table"))?;
         let name = &version.schema()[table.class].name;
-        self.record(rows.iter().map(|row| (name, row)), Provenance::Table);
+        self.record(rows.iter().map(|row| (name, row)), Provenance::Table, self.state.epoch());
         Ok(())
     }
 
@@ -128,7 +140,11 @@ impl Fold<'_> {
             self.request(id, &mut firing, requested)?;
         }
         commit.consumed.iter().for_each(|fact| self.remove(*fact));
-        self.record(commit.recorded.iter().map(|(name, value)| (name, value)), Provenance::Rule);
+        self.record(
+            commit.recorded.iter().map(|(name, value)| (name, value)),
+            Provenance::Rule,
+            firing.epoch,
+        );
         match &commit.region {
             Some(RegionChange::Entered) => firing.region = RegionState::Open,
             Some(RegionChange::Lapsed(fact)) => {
@@ -151,13 +167,15 @@ impl Fold<'_> {
         let state = &mut *self.state;
         match step {
             Step::Admit { rule, facts } => {
-                let rules = &state.version().workflow().rules;
+                let first = facts.first().and_then(|id| state.facts.get(*id));
+                let epoch = first.and_then(|fact| state.handover(fact)).unwrap_or(state.epoch());
+                let rules = &state.versions[epoch].workflow().rules;
                 let index = rules.get_index_of(rule).ok_or(FoldError::Unknown("a rule"))?;
                 state.fired.sweep(&state.facts, &state.issues);
                 state.fired.insert(rule, state.identity(facts));
                 let id = state.next_firing;
                 state.next_firing.0 += 1;
-                Ok((id, Firing::new(state, index, facts.clone()), Rule::TOP))
+                Ok((id, Firing::new(state, epoch, index, facts.clone()), Rule::TOP))
             }
             Step::Continue { firing: id, block } => {
                 let firing = state.firings.remove(id).ok_or(FoldError::Unknown("a firing"))?;
@@ -205,7 +223,11 @@ impl Fold<'_> {
         let fact = self.state.facts.frontier();
         let known = self.state.issues.get(id).filter(|_| again);
         let incarnation = known.map_or(fact, |issue| issue.incarnation);
-        self.record([(&READY_ISSUE.into(), item)].into_iter(), Provenance::External);
+        self.record(
+            [(&READY_ISSUE.into(), item)].into_iter(),
+            Provenance::External,
+            self.state.epoch(),
+        );
         self.state.facts.reincarnate(fact, incarnation);
         let issue = Issue { fact: Some(fact), item: item.clone(), incarnation, since };
         self.state.issues.insert(id.clone(), issue);
@@ -220,15 +242,26 @@ impl Fold<'_> {
         }
     }
 
+    fn cancel_firing(&mut self, id: FiringId) -> Result<(), FoldError> {
+        self.state.firings.get_mut(&id).ok_or(FoldError::Unknown("a firing"))?.cancelled = true;
+        self.touch(id);
+        Ok(())
+    }
+
     pub(super) fn touch(&mut self, firing: FiringId) {
         self.state.touched.push(firing);
         self.changes.push(Change::Touched(firing));
     }
 
     /// Adds facts that the log shows inside their event.
-    fn record<'v>(&mut self, facts: impl Iterator<Item = (&'v Text, &'v Value)>, from: Provenance) {
+    fn record<'v>(
+        &mut self,
+        facts: impl Iterator<Item = (&'v Text, &'v Value)>,
+        from: Provenance,
+        epoch: usize,
+    ) {
         for (position, (name, value)) in facts.enumerate() {
-            let added = self.state.facts.add(name, value.clone(), from);
+            let added = self.state.facts.add(name, value.clone(), from, epoch);
             let change =
                 |id| Change::FactAdded { id, position, derived_at: None, announced: false };
             self.changes.extend(added.map(change));
@@ -237,7 +270,7 @@ impl Fold<'_> {
 
     /// Adds a fact that the log shows as an event of its own.
     pub(super) fn derive(&mut self, name: &Text, value: Value, from: Provenance, announced: bool) {
-        if let Some(id) = self.state.facts.add(name, value, from) {
+        if let Some(id) = self.state.facts.add(name, value, from, self.state.epoch()) {
             self.state.sequence += 1 + u64::from(announced);
             let derived_at = Some(self.state.sequence);
             self.changes.push(Change::FactAdded { id, position: 0, derived_at, announced });
@@ -252,7 +285,7 @@ impl Fold<'_> {
         value: impl FnOnce(&State) -> Value,
     ) {
         let state = &mut *self.state;
-        if state.retention == Retention::Everything || state.version().plan().mentions(name) {
+        if state.retention == Retention::Everything || state.mentions(name) {
             let value = value(state);
             self.derive(&name.into(), value, Provenance::Effect, announced);
         } else {

@@ -1,3 +1,4 @@
+use serde::{Deserialize, Serialize};
 use whip_ir::{
     Blockage, Category, EffectId, EffectKind, Ending, InstanceId, Outcome, Performer, Recovery,
     RequestId, RunId, SignedDuration, Text, Timestamp, Usage, Value, object,
@@ -5,7 +6,7 @@ use whip_ir::{
 
 use crate::FiringId;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Effect {
     pub firing: FiringId,
     pub epoch: usize,
@@ -29,7 +30,7 @@ pub struct Effect {
     pub children: Vec<Child>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Stage {
     Queued,
     Blocked(Blockage),
@@ -37,14 +38,14 @@ pub enum Stage {
     Settled(Outcome),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     pub recovery: Recovery,
     /// For the model call in flight.
     pub reserved: Option<Usage>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Child {
     pub id: InstanceId,
     /// The tool call that started it.
@@ -53,7 +54,7 @@ pub struct Child {
     pub result: Option<Outcome>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Status {
     Queued,
     BlockedByCapacity,
@@ -64,7 +65,7 @@ pub enum Status {
 }
 
 /// All that a query can see of an effect.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TallyKey {
     pub kind: EffectKind,
     pub target: Option<Text>,

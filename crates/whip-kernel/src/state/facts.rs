@@ -2,20 +2,23 @@ use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use whip_ir::{Text, Value};
 
 use crate::FactId;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fact {
     pub name: Text,
     pub value: Value,
     pub provenance: Provenance,
+    /// Of the version that made it.
+    pub epoch: usize,
     /// Its own id, unless it is a ready issue that came back as the same incarnation.
     pub incarnation: FactId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Provenance {
     Rule,
     Table,
@@ -88,25 +91,38 @@ impl Facts {
         self.issued += 1;
     }
 
+    /// None if an equal live fact absorbs it.
     pub(super) fn add(
         &mut self,
         name: &Text,
         value: Value,
         provenance: Provenance,
+        epoch: usize,
     ) -> Option<FactId> {
         let id = self.frontier();
-        let extent = self.extents.entry(name.clone()).or_default();
-        if provenance.has_class() {
-            let holders = extent.values.entry(value.clone()).or_default();
-            if *holders > 0 && provenance.merges() {
-                return None;
+        let is_new =
+            self.insert(id, Fact { name: name.clone(), value, provenance, epoch, incarnation: id });
+        self.issued += u64::from(is_new);
+        is_new.then_some(id)
+    }
+
+    /// Makes sure that no id which `other` has given out is given again.
+    pub(super) fn number_after(&mut self, other: &Self) {
+        self.issued = self.issued.max(other.issued);
+    }
+
+    fn insert(&mut self, id: FactId, fact: Fact) -> bool {
+        let extent = self.extents.entry(fact.name.clone()).or_default();
+        if fact.provenance.has_class() {
+            let holders = extent.values.entry(fact.value.clone()).or_default();
+            if *holders > 0 && fact.provenance.merges() {
+                return false;
             }
             *holders += 1;
         }
         extent.ids.insert(id);
-        self.live.insert(id, Fact { name: name.clone(), value, provenance, incarnation: id });
-        self.issued += 1;
-        Some(id)
+        self.live.insert(id, fact);
+        true
     }
 
     pub(super) fn reincarnate(&mut self, id: FactId, incarnation: FactId) {
@@ -135,5 +151,23 @@ impl Facts {
         doomed.into_iter().for_each(|id| {
             self.remove(id);
         });
+    }
+}
+
+/// A snapshot holds the facts alone, oldest first. The extents follow from them.
+impl Serialize for Facts {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        (self.issued, self.all()).serialize(out)
+    }
+}
+
+impl<'de> Deserialize<'de> for Facts {
+    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let (issued, all) = <(u64, Vec<(FactId, Fact)>)>::deserialize(input)?;
+        let mut facts = Self { issued, ..Self::default() };
+        for (id, fact) in all {
+            facts.insert(id, fact);
+        }
+        Ok(facts)
     }
 }

@@ -1,11 +1,12 @@
 //! One match of a rule, and which of its blocks can run.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use whip_ir::{BlockId, EffectId, Ending, HandleId, On, Outcome, Place, Rule, Trigger, Value};
 
 use crate::{Effect, State, Tuple};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Firing {
     pub epoch: usize,
     pub rule: usize,
@@ -15,16 +16,18 @@ pub struct Firing {
     /// By handle.
     pub effects: SmallVec<[Option<EffectId>; 1]>,
     pub region: RegionState,
+    /// By an operator. No block of it runs any more.
+    pub cancelled: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reach {
     Unreached,
     Awaiting,
     Committed,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RegionState {
     Unentered,
     Open,
@@ -40,19 +43,20 @@ pub enum Due {
 }
 
 impl Firing {
-    pub(crate) fn new(state: &State, rule_index: usize, facts: Tuple) -> Self {
-        let (_, rule) = state.version().rule(rule_index);
+    pub(crate) fn new(state: &State, epoch: usize, rule_index: usize, facts: Tuple) -> Self {
+        let (_, rule) = state.versions[epoch].rule(rule_index);
         let matched = |id: &_| state.facts.get(*id).map(|fact| fact.value.clone());
         let mut slots: Vec<_> = facts.iter().map(matched).map(Value::from).collect();
         slots.resize(rule.slots.len(), Value::Null);
         Self {
-            epoch: state.epoch(),
+            epoch,
             rule: rule_index,
             facts,
             slots,
             blocks: SmallVec::from_elem(Reach::Unreached, rule.blocks.len()),
             effects: SmallVec::from_elem(None, rule.handles.len()),
             region: RegionState::Unentered,
+            cancelled: false,
         }
     }
 
@@ -70,6 +74,9 @@ impl Firing {
     }
 
     pub fn due(&self, state: &State) -> Option<Due> {
+        if self.cancelled {
+            return None;
+        }
         let (_, rule) = state.rule_of(self);
         let mut due = self.awaited(rule).filter(|(_, handle, on)| self.holds(state, *handle, on));
         let Some((first, handle, on)) = due.next() else {
@@ -83,7 +90,7 @@ impl Firing {
     }
 
     /// Whether the region still has an unsettled effect or a block that can run.
-    pub(crate) fn region_is_active(&self, state: &State) -> bool {
+    pub fn region_is_active(&self, state: &State) -> bool {
         let (_, rule) = state.rule_of(self);
         let unsettled =
             |handle| self.effect(state, handle).is_some_and(|e| e.1.outcome().is_none());
@@ -92,6 +99,7 @@ impl Firing {
                 && (unsettled(handle) || self.holds(state, handle, on))
         };
         self.region == RegionState::Open
+            && !self.cancelled
             && (self.region_handles(rule).any(unsettled) || self.awaited(rule).any(runnable))
     }
 

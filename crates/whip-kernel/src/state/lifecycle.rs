@@ -20,6 +20,10 @@ impl State {
         Some(&agents.get(effect.agent()?)?.profile)
     }
 
+    pub(crate) fn next_attempt(&self, effect: &Effect) -> u32 {
+        effect.attempts.max(self.attempts.1) + 1
+    }
+
     pub fn tally_key(&self, effect: &Effect) -> TallyKey {
         let (target, profile) = (effect.target.clone(), self.profile_of(effect).cloned());
         TallyKey { kind: effect.kind, target, profile, status: effect.status() }
@@ -71,8 +75,10 @@ impl Fold<'_> {
     }
 
     pub(super) fn start_run(&mut self, id: EffectId, start: &Start) -> Result<(), FoldError> {
+        let attempt = self.state.next_attempt(self.state.effects.get(&id).ok_or(UNKNOWN_EFFECT)?);
+        self.state.attempts.0 = self.state.attempts.0.max(attempt);
         let effect = self.effect(id)?;
-        effect.attempts += 1;
+        effect.attempts = attempt;
         effect.provider = Some(start.provider.clone());
         self.state.reserved += start.reserve.unwrap_or_default();
         let run = Run { recovery: start.recovery, reserved: start.reserve };
@@ -120,6 +126,7 @@ impl Fold<'_> {
         }
         let (kind, firing, agent) = (effect.kind, effect.firing, effect.agent().cloned());
         if let Some(agent) = agent.filter(|_| !settlement.thread.is_null()) {
+            self.state.threads.shift_remove(&agent);
             self.state.threads.insert(agent, settlement.thread.clone());
         }
         self.admit_rows(settlement)?;

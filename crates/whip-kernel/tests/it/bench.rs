@@ -17,6 +17,7 @@ pub(crate) fn birth(source: &str) -> (Birth, Arc<Version>) {
         fixture: true,
         budget: Budget::default(),
         ceilings: Vec::new(),
+        fork: None,
     };
     (birth, version)
 }

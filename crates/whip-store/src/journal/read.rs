@@ -1,6 +1,6 @@
 use whip_ir::{Digest, EffectId, InstanceId, Text, Timestamp, Value, text};
 
-use super::{Journal, ROWS_PER_INSTANCE};
+use super::{Journal, ROWS_PER_INSTANCE, UPDATED_AT};
 use crate::{Param, Row, StoreError, params};
 
 #[derive(Clone, Debug)]
@@ -68,16 +68,6 @@ impl Journal {
         Ok(found.into_iter().filter(|id| id.to_string().starts_with(prefix)).collect())
     }
 
-    /// The root of an instance's tree, and that tree's owner.
-    pub fn tree_of(
-        &mut self,
-        id: InstanceId,
-    ) -> Result<Option<(InstanceId, Option<Text>)>, StoreError> {
-        let query = "SELECT top.id, top.owner FROM instances AS own
-                     JOIN instances AS top ON top.id = coalesce(own.root, own.id) WHERE own.id = $1";
-        Ok(self.select(query, &params![id], |row| Ok((row.get(0)?, row.get(1)?)))?.pop())
-    }
-
     /// The events of the next few commits from a row on, and the row after them. There are none
     /// only at the end of the journal.
     pub fn read(
@@ -110,15 +100,31 @@ impl Journal {
         }
     }
 
-    /// The sequence number of the event that admitted this key.
-    pub fn absorbed(
-        &mut self,
-        instance: InstanceId,
-        key: Digest,
-    ) -> Result<Option<u64>, StoreError> {
+    /// The sequence numbers of the events that admitted this key. A restore can make it several.
+    pub fn absorbed(&mut self, instance: InstanceId, key: Digest) -> Result<Vec<u64>, StoreError> {
         let query = "SELECT sequence FROM absorbed
                      WHERE instance = (SELECT ordinal FROM instances WHERE id = $1) AND digest = $2";
-        Ok(self.select(query, &params![instance, key], |row| row.get(0))?.pop())
+        self.select(query, &params![instance, key], |row| row.get(0))
+    }
+
+    /// The newest edition of an attachment, up to some edition. None if it is missing or corrupt.
+    pub fn attachment(
+        &mut self,
+        instance: InstanceId,
+        name: &str,
+        up_to: u64,
+    ) -> Result<Option<Vec<u8>>, StoreError> {
+        let query = "SELECT bytes FROM instances JOIN attachments ON instance = ordinal
+                     WHERE id = $1 AND name = $2 AND edition = (
+                       SELECT max(edition) FROM attachments
+                       WHERE instance = ordinal AND name = $2 AND edition <= $3)
+                     ORDER BY part";
+        let mut bytes = Vec::new();
+        self.select(query, &params![instance, name, up_to], |row| {
+            row.get(0).map(|part| bytes.extend_from_slice(part))
+        })?;
+        let checksum = bytes.split_off(bytes.len().saturating_sub(size_of::<u32>()));
+        Ok((checksum == crc32fast::hash(&bytes).to_be_bytes()).then_some(bytes))
     }
 
     /// The open questions, oldest first.
@@ -155,10 +161,7 @@ impl Journal {
         params: &[Param<'_>],
     ) -> Result<Vec<InstanceRow>, StoreError> {
         let query = format!(
-            "SELECT id, coalesce(root, id), workflow, version, epoch, status, created_at,
-               (SELECT written_at FROM journal WHERE position < (ordinal + 1) * {ROWS_PER_INSTANCE}
-                ORDER BY position DESC LIMIT 1),
-               input
+            "SELECT id, coalesce(root, id), workflow, version, epoch, status, created_at, {UPDATED_AT}, input
              FROM instances WHERE {filter} ORDER BY ordinal"
         );
         self.select(&query, params, |row| {

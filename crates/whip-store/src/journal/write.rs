@@ -1,8 +1,8 @@
 use whip_ir::limits::MIB;
 use whip_ir::{Digest, EffectId, InstanceId, Timestamp, Value};
 
-use super::{Journal, ROWS_PER_INSTANCE};
-use crate::{Access, Param, StoreError, params};
+use super::ROWS_PER_INSTANCE;
+use crate::{Param, params};
 
 /// The smallest limit on a row among the databases that we run on is 2 MB.
 const ROW_BYTES: usize = MIB;
@@ -14,6 +14,9 @@ enum Statement {
     Instance,
     Append,
     Status,
+    Version,
+    Attach,
+    Detach,
     Absorb,
     Ask,
     CloseQuestion,
@@ -35,10 +38,23 @@ impl Statement {
                  VALUES ($1, $2, $3, $4, 0, $5, $6, $7, $8, $9)"
             }
             Self::Append => {
-                "INSERT INTO journal
-                 VALUES ((SELECT ordinal FROM instances WHERE id = $1) * $2 + $3, $4, $5, $6, $7)"
+                // Unless the writer still owns the tree, the time is null and the commit fails.
+                "INSERT INTO journal VALUES (
+                   (SELECT ordinal FROM instances WHERE id = $1) * $2 + $3,
+                   (SELECT CAST($4 AS BIGINT) FROM instances WHERE id = $8 AND owner = $9), $5, $6, $7)"
             }
             Self::Status => "UPDATE instances SET status = $2 WHERE id = $1",
+            Self::Version => "UPDATE instances SET version = $2, epoch = $3 WHERE id = $1",
+            Self::Attach => {
+                "INSERT INTO attachments
+                 VALUES ((SELECT ordinal FROM instances WHERE id = $1), $2, $3, $4, $5)
+                 ON CONFLICT DO NOTHING"
+            }
+            Self::Detach => {
+                "DELETE FROM attachments
+                 WHERE instance = (SELECT ordinal FROM instances WHERE id = $1)
+                   AND name = $2 AND edition < $3"
+            }
             Self::Absorb => {
                 "INSERT INTO absorbed VALUES ((SELECT ordinal FROM instances WHERE id = $1), $2, $3)"
             }
@@ -72,6 +88,15 @@ pub struct NewInstance<'a> {
     pub input: &'a Value,
 }
 
+/// Where a writer expects to append. If another has appended there or taken the tree, the whole
+/// commit is refused.
+pub struct Tail<'a> {
+    pub instance: InstanceId,
+    pub row: u64,
+    pub root: InstanceId,
+    pub owner: &'a str,
+}
+
 /// What one commit writes.
 #[derive(Default)]
 pub struct Writes<'a>(std::collections::BTreeMap<Statement, Vec<Vec<Param<'a>>>>);
@@ -96,25 +121,50 @@ impl<'a> Writes<'a> {
         self.push(Statement::Instance, row);
     }
 
-    /// Appends one commit's events at the row that the writer expects to be next. If it is not,
-    /// the whole commit is refused. Returns the row after them.
-    pub fn append(
-        &mut self,
-        instance: InstanceId,
-        mut row: u64,
-        at: Timestamp,
-        events: &[u8],
-    ) -> u64 {
+    /// Appends one commit's events. Returns the row after them.
+    pub fn append(&mut self, to: Tail<'_>, at: Timestamp, events: &[u8]) -> u64 {
+        let Tail { instance, mut row, root, owner } = to;
         let mut chunks = events.chunks(ROW_BYTES).peekable();
         while let Some(chunk) = chunks.next() {
             let (continued, checksum) =
                 (chunks.peek().is_some(), i64::from(crc32fast::hash(chunk)));
-            let values =
-                params![instance, ROWS_PER_INSTANCE, row, at, continued, checksum, chunk.to_vec()];
-            self.push(Statement::Append, values);
+            let (chunk, owner) = (chunk.to_vec(), owner.to_owned());
+            self.push(
+                Statement::Append,
+                params![
+                    instance,
+                    ROWS_PER_INSTANCE,
+                    row,
+                    at,
+                    continued,
+                    checksum,
+                    chunk,
+                    root,
+                    owner
+                ],
+            );
             row += 1;
         }
         row
+    }
+
+    pub fn version(&mut self, instance: InstanceId, version: Digest, epoch: usize) {
+        self.push(Statement::Version, params![instance, version, epoch as u64]);
+    }
+
+    /// Keeps bytes with an instance. The same name and edition must always mean the same bytes.
+    pub fn attach(&mut self, instance: InstanceId, name: &str, edition: u64, bytes: &[u8]) {
+        let checksum = crc32fast::hash(bytes).to_be_bytes();
+        for (part, chunk) in (0_u64..).zip(bytes.chunks(ROW_BYTES).chain([&checksum[..]])) {
+            self.push(
+                Statement::Attach,
+                params![instance, name.to_owned(), edition, part, chunk.to_vec()],
+            );
+        }
+    }
+
+    pub fn detach_before(&mut self, instance: InstanceId, name: &'static str, edition: u64) {
+        self.push(Statement::Detach, params![instance, name, edition]);
     }
 
     pub fn status(&mut self, instance: InstanceId, status: &'static str) {
@@ -167,25 +217,5 @@ impl<'a> Writes<'a> {
 
     pub(super) fn into_batch(self) -> Vec<(&'static str, Vec<Vec<Param<'a>>>)> {
         self.0.into_iter().map(|(statement, rows)| (statement.sql(), rows)).collect()
-    }
-}
-
-impl Journal {
-    /// Takes each tree that still has the owner it was seen with. Returns those that it took.
-    pub fn claim(
-        &mut self,
-        trees: &[(InstanceId, Option<&str>)],
-        worker: &str,
-    ) -> Result<Vec<InstanceId>, StoreError> {
-        let claim = "UPDATE instances SET owner = $3, wake_at = NULL
-                     WHERE id = $1 AND coalesce(owner, '') = $2";
-        self.writer()?.transaction(Access::Write, |sql| {
-            let mut taken = Vec::new();
-            for (root, seen) in trees {
-                let changed = sql.execute(claim, &params![*root, seen.unwrap_or(""), worker])?;
-                taken.extend((changed == 1).then_some(root));
-            }
-            Ok(taken)
-        })
     }
 }

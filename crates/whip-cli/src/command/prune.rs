@@ -1,0 +1,30 @@
+use serde_json::json;
+use whip_ir::{SignedDuration, Text, Timestamp};
+
+use crate::context::Context;
+use crate::failure::{Exit, Finished};
+use crate::flags::duration;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// How long ago an instance must have ended, such as 30d or 12h
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    older_than: SignedDuration,
+    /// List the instances, and delete nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub(super) fn run(Args { older_than, dry_run }: Args, context: &mut Context) -> Finished {
+    let ended_by = whip_runtime::now().checked_sub(older_than).unwrap_or(Timestamp::UNIX_EPOCH);
+    let pruned = context.stores.archive().journal.prune(ended_by, dry_run)?;
+    let ids: Vec<_> = pruned.into_iter().map(Text::from).collect();
+    context.out.value(&json!({ "dry_run": dry_run, "count": ids.len(), "instance_ids": ids }));
+    ids.iter().filter(|_| dry_run).for_each(|id| context.out.line(id));
+    context.out.line(format_args!(
+        "{} {} instances",
+        if dry_run { "would delete" } else { "deleted" },
+        ids.len()
+    ));
+    Ok(Exit::Done)
+}

@@ -1,0 +1,129 @@
+//! Serving a whole store: taking up the trees that need a worker, and letting idle ones go.
+
+use whip_ir::{Category, InstanceId, SignedDuration, Timestamp};
+
+use super::Engine;
+use crate::{Action, EngineError};
+
+/// How many trees are taken up in one round, which leaves other workers their share.
+const TREES_AT_ONCE: u64 = 256;
+/// No more are taken up while this many instances wait for their turn or for room.
+const BACKLOG: usize = 4_096;
+/// How long an idle tree stays in memory, in case more input follows.
+const LINGER: SignedDuration = SignedDuration::from_secs(2);
+/// Past this many trees in memory, idle ones do not linger.
+const LINGERING_TREES: usize = 1_024;
+/// How often blocked effects are asked about again, and a tree that does not load is tried again.
+const RECHECK: SignedDuration = SignedDuration::from_secs(5);
+const RELOAD: SignedDuration = SignedDuration::from_secs(60);
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub is_due: bool,
+    /// After a failed round, the store may have given us trees that we do not know of.
+    pub is_in_doubt: bool,
+    /// When a tree with no owner next needs one.
+    next_wake: Option<Timestamp>,
+    swept_at: Timestamp,
+    /// How many trees the last sweep left in memory.
+    kept: usize,
+    rechecked_at: Timestamp,
+}
+
+impl Survey {
+    pub(super) fn expect(&mut self, wake_at: Option<Timestamp>) {
+        self.next_wake = self.next_wake.into_iter().chain(wake_at).min();
+    }
+}
+
+impl Engine {
+    pub(super) fn next_adoption(&self) -> Option<Timestamp> {
+        let has_room = self.busy.len() + self.flights.backlog() < BACKLOG;
+        self.survey.next_wake.filter(|_| self.settings.serves_all && !self.draining && has_room)
+    }
+
+    pub(super) fn adopt(&mut self) -> Result<(), EngineError> {
+        if !self.settings.serves_all || self.draining {
+            return Ok(());
+        }
+        let (worker, mut roots) = (self.settings.worker.clone(), Vec::new());
+        if self.survey.is_in_doubt {
+            roots = self.archive.journal.owned_by(&worker)?;
+        }
+        if self.survey.is_due {
+            for owner in self.archive.journal.owners()? {
+                if owner != worker && !self.host.is_alive(&owner) {
+                    self.archive.journal.disown(&owner, self.now)?;
+                }
+            }
+            self.survey.next_wake = self.archive.journal.next_wake()?;
+            self.recheck_blocked();
+        }
+        if self.next_adoption().is_some_and(|at| at <= self.now) {
+            roots.extend(self.archive.journal.claim_due(self.now, TREES_AT_ONCE, &worker)?);
+            self.survey.next_wake = self.archive.journal.next_wake()?;
+        }
+        (self.survey.is_due, self.survey.is_in_doubt) = (false, false);
+        for root in roots {
+            match self.take_in(root) {
+                Err(error) if error.concerns_the_store() => return Err(error),
+                Err(error) => self.skip(root, error),
+                Ok(()) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// One damaged instance must not stop the rest.
+    pub(super) fn skip(&mut self, root: InstanceId, error: EngineError) {
+        self.draft.leaving.swap_remove(&root);
+        self.draft.writes.release(root, &self.settings.worker, self.now.checked_add(RELOAD).ok());
+        self.draft.actions.push(Action::Skipped(root, error));
+    }
+
+    pub(super) fn unload_idle(&mut self) {
+        let is_crowded = self.trees.len() > LINGERING_TREES;
+        let has_grown = self.trees.len() > self.survey.kept + self.survey.kept.max(LINGERING_TREES);
+        if !self.settings.serves_all
+            || !(has_grown || self.now.duration_since(self.survey.swept_at).abs() > LINGER / 8)
+        {
+            return;
+        }
+        let may_leave = |(root, tree): (&InstanceId, &super::Tree)| {
+            let has_ended = self.state(*root)?.status.is_final();
+            let is_quiet = |at: Timestamp| is_crowded || self.now.duration_since(at).abs() > LINGER;
+            let needs_watching = |id: &InstanceId| {
+                self.residents
+                    .get(id)
+                    .is_some_and(|it| it.instance.needs_watching(self.followers.contains(id)))
+            };
+            let is_due_soon = |id: &InstanceId| {
+                self.residents.get(id).and_then(|it| it.alarm).is_some_and(|at| !is_quiet(at))
+            };
+            let stays = tree.members.iter().any(|id| needs_watching(id) || is_due_soon(id));
+            (tree.drive.is_some()
+                && (has_ended || is_quiet(tree.active_at))
+                && !stays
+                && self.is_idle(*root))
+            .then_some(*root)
+        };
+        let mut leaving: Vec<_> = self.trees.iter().filter_map(may_leave).collect();
+        leaving.sort_unstable();
+        (self.survey.swept_at, self.survey.kept) = (self.now, self.trees.len() - leaving.len());
+        leaving.into_iter().for_each(|root| self.leave(root));
+    }
+
+    /// A key may have been stored, or a program installed, since an effect was blocked.
+    fn recheck_blocked(&mut self) {
+        if self.now.duration_since(self.survey.rechecked_at).abs() < RECHECK {
+            return;
+        }
+        self.survey.rechecked_at = self.now;
+        let blocked = self.residents.iter().filter(|(_, it)| it.instance.needs_watching(false));
+        for id in std::collections::BTreeSet::from_iter(blocked.map(|(id, _)| *id)) {
+            self.update(id, |it| {
+                it.reconsider(|why| !matches!(why, Category::Capacity | Category::Budget))
+            });
+        }
+    }
+}

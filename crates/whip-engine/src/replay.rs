@@ -1,0 +1,175 @@
+//! Folding a journal, from its start or from a snapshot.
+
+use foldhash::HashMap;
+use whip_ir::InstanceId;
+use whip_kernel::{Change, Entry, Event, FoldError, Given, Need, Retention, State};
+
+use crate::snapshot::{self, Snapshots};
+use crate::{Archive, EngineError, codec};
+
+type Observe<'a> = dyn FnMut(&State, &Entry, &[Change]) + 'a;
+
+/// A fold that can go on when the journal has grown.
+pub struct Replay {
+    id: InstanceId,
+    retention: Retention,
+    state: Option<State>,
+    pub(crate) next_row: u64,
+    pub(crate) snapshots: Snapshots,
+    /// The states that restores have gone back to, by sequence number.
+    pasts: HashMap<u64, State>,
+    changes: Vec<Change>,
+}
+
+impl Replay {
+    /// From the first event, forgetting nothing.
+    pub fn new(id: InstanceId) -> Self {
+        let (snapshots, pasts, changes) = Default::default();
+        Self {
+            id,
+            retention: Retention::Everything,
+            state: None,
+            next_row: 0,
+            snapshots,
+            pasts,
+            changes,
+        }
+    }
+
+    pub fn state(&self) -> Option<&State> {
+        self.state.as_ref()
+    }
+
+    pub fn into_state(self) -> Result<State, EngineError> {
+        self.state.ok_or_else(|| EngineError::unknown(self.id))
+    }
+}
+
+impl Archive {
+    /// Applies the events that are new to a replay, and shows each to an observer.
+    pub fn advance(
+        &mut self,
+        replay: &mut Replay,
+        observe: &mut Observe<'_>,
+    ) -> Result<(), EngineError> {
+        self.advance_until(replay, u64::MAX, observe)
+    }
+
+    /// A replay that skips as much as it can of the events up to a sequence number. It lacks
+    /// what its snapshot had forgotten, so it suits an instance with no effects or cuts.
+    pub fn replay_after(&mut self, id: InstanceId, sequence: u64) -> Result<Replay, EngineError> {
+        let mut replay = self.resume(id, sequence)?;
+        replay.retention = Retention::Everything;
+        replay.state.iter_mut().for_each(|state| state.retention = Retention::Everything);
+        Ok(replay)
+    }
+
+    /// The live state, at a cost that follows its size and not the length of its history.
+    pub(crate) fn load(&mut self, id: InstanceId) -> Result<Replay, EngineError> {
+        let mut replay = self.resume(id, u64::MAX)?;
+        match self.advance(&mut replay, &mut |_, _, _| {}) {
+            Err(EngineError::Fold(_, FoldError::Forgotten)) => {
+                let mut replay = self.recall(id, &[])?;
+                replay.state.iter_mut().for_each(State::forget);
+                replay.snapshots.hasten();
+                Ok(replay)
+            }
+            advanced => advanced.map(|()| replay),
+        }
+    }
+
+    /// The state with nothing forgotten, after some events that are not stored yet.
+    pub(crate) fn recall(
+        &mut self,
+        id: InstanceId,
+        unsaved: &[Entry],
+    ) -> Result<Replay, EngineError> {
+        let (mut replay, ignore) = (Replay::new(id), &mut |_: &_, _: &_, _: &_| {});
+        self.advance(&mut replay, ignore)?;
+        unsaved.iter().try_for_each(|entry| self.apply(&mut replay, entry, ignore))?;
+        Ok(replay)
+    }
+
+    /// The state after the event with a sequence number, which the replay has already passed.
+    pub(crate) fn past(
+        &mut self,
+        replay: &mut Replay,
+        sequence: u64,
+    ) -> Result<State, EngineError> {
+        if let Some(known) = replay.pasts.get(&sequence) {
+            return Ok(known.clone());
+        }
+        // The restores on the way went back to states that are known by now, so this does not nest.
+        let mut again =
+            Replay { pasts: std::mem::take(&mut replay.pasts), ..Replay::new(replay.id) };
+        self.advance_until(&mut again, sequence, &mut |_, _, _| {})?;
+        replay.pasts = std::mem::take(&mut again.pasts);
+        Ok(replay.pasts.entry(sequence).or_insert(again.into_state()?).clone())
+    }
+
+    fn resume(&mut self, id: InstanceId, sequence: u64) -> Result<Replay, EngineError> {
+        let start = Replay { retention: Retention::Live, ..Replay::new(id) };
+        Ok(match snapshot::read(self, id, sequence)? {
+            Some((state, next_row, snapshots)) => {
+                Replay { state: Some(state), next_row, snapshots, ..start }
+            }
+            None => start,
+        })
+    }
+
+    fn advance_until(
+        &mut self,
+        replay: &mut Replay,
+        sequence: u64,
+        observe: &mut Observe<'_>,
+    ) -> Result<(), EngineError> {
+        loop {
+            let (commits, next_row) = self.journal.read(replay.id, replay.next_row)?;
+            if commits.is_empty() {
+                return Ok(());
+            }
+            for commit in commits {
+                replay.snapshots.note(commit.len());
+                for entry in codec::decode::<Vec<Entry>>(&commit)? {
+                    self.apply(replay, &entry, observe)?;
+                    if replay.state().is_some_and(|state| state.sequence >= sequence) {
+                        return Ok(());
+                    }
+                }
+            }
+            replay.next_row = next_row;
+        }
+    }
+
+    fn apply(
+        &mut self,
+        replay: &mut Replay,
+        entry: &Entry,
+        observe: &mut Observe<'_>,
+    ) -> Result<(), EngineError> {
+        let id = replay.id;
+        let given = match (entry.event.need(), replay.state()) {
+            _ if replay.retention == Retention::Live => None,
+            (Some(Need::Version(version)), Some(state)) => {
+                Some(Given::Version(self.named(id, version, &state.version().workflow().name)?))
+            }
+            (Some(Need::Past(sequence)), Some(state)) if sequence <= state.sequence => {
+                Some(Given::Past(Box::new(self.past(replay, sequence)?)))
+            }
+            _ => None,
+        };
+        let state = match (&mut replay.state, &entry.event) {
+            (Some(state), _) => state,
+            (none, Event::Started(birth)) => {
+                let version = self.named(id, birth.version, &birth.workflow)?;
+                none.insert(State::new(id, birth, version, replay.retention))
+            }
+            _ => return Err(EngineError::Fold(id, FoldError::Unknown("a start"))),
+        };
+        given.into_iter().for_each(|given| state.give(given));
+        replay.changes.clear();
+        state.apply(entry, &mut replay.changes).map_err(|error| EngineError::Fold(id, error))?;
+        observe(state, entry, &replay.changes);
+        Ok(())
+    }
+}

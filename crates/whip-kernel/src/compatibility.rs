@@ -1,0 +1,152 @@
+//! Whether an instance can go on under another version of its workflow.
+
+use std::collections::BTreeMap;
+
+use whip_ir::{ClassId, Extra, FLOW_STATE, IndexMap, Schema, Text, Type, text};
+
+use crate::{Fact, Incompatibility, Provenance, State, Version};
+
+pub(crate) fn problem(
+    candidate: &Version,
+    code: &str,
+    subject: &Text,
+    message: Text,
+) -> Incompatibility {
+    let span = candidate.workflow().span;
+    Incompatibility { code: text!("revision.{code}"), message, subject: subject.clone(), span }
+}
+
+pub(crate) fn problems(state: &State, candidate: &Version) -> Vec<Incompatibility> {
+    let (active, old, new) = (state.version(), state.version().workflow(), candidate.workflow());
+    let mut problems = Vec::new();
+    let mut refuse =
+        |code, subject: &Text, message| problems.push(problem(candidate, code, subject, message));
+    if state.status.is_final() {
+        refuse("terminal_instance", &state.id.into(), text!("the instance is {}", state.status));
+    }
+    if old.name != new.name {
+        let message =
+            text!("the instance runs `{}`, but this program's root is `{}`", old.name, new.name);
+        refuse("root_workflow_changed", &new.name, message);
+        return problems;
+    }
+    let contracts = [
+        ("input", &old.inputs, &new.inputs),
+        ("output", &old.outputs, &new.outputs),
+        ("failure", &old.failures, &new.failures),
+    ];
+    for (kind, before, after) in contracts {
+        for (name, was) in before {
+            let mut widening =
+                Widening { old: active.schema(), new: candidate.schema(), assumed: Vec::new() };
+            match after.get(name) {
+                None => refuse("contract_removed", name, text!("the {kind} `{name}` is gone")),
+                Some(is) if widening.holds(was, is) => {}
+                Some(_) => refuse(
+                    "contract_changed",
+                    name,
+                    text!(
+                        "the {kind} `{name}` no longer takes every value that it took; add only optional fields"
+                    ),
+                ),
+            }
+        }
+    }
+    for name in new.inputs.keys().filter(|name| !old.inputs.contains_key(*name)) {
+        refuse(
+            "input_contract_added",
+            name,
+            text!("the input `{name}` is new, and the instance has started without it"),
+        );
+    }
+    let mut misfits = BTreeMap::new();
+    for (_, fact) in state.facts.all() {
+        if !misfits.contains_key(&fact.name) {
+            misfits.extend(misfit(fact, active, candidate).map(|misfit| (&fact.name, misfit)));
+        }
+    }
+    misfits.into_iter().for_each(|(name, (code, message))| refuse(code, name, message));
+    problems
+}
+
+fn misfit(fact: &Fact, active: &Version, candidate: &Version) -> Option<(&'static str, Text)> {
+    let name = &fact.name;
+    let class = |version: &Version| {
+        let workflow = version.workflow();
+        workflow.classes.get(name).or_else(|| workflow.signals.get(name)).copied()
+    };
+    if fact.provenance == Provenance::Effect
+        || name.starts_with(FLOW_STATE)
+        || class(active).is_none()
+    {
+        return None;
+    }
+    let Some(class) = class(candidate) else {
+        return Some((
+            "active_fact_schema_removed",
+            text!("`{name}` is gone, but some of its facts are live"),
+        ));
+    };
+    let why = match candidate.schema().conform(&fact.value, &Type::Class(class), Extra::Refuse) {
+        Ok(conformed) if conformed == fact.value => return None,
+        Ok(_) => "a field has another type".into(),
+        Err(mismatch) => mismatch.to_string(),
+    };
+    Some((
+        "active_fact_incompatible",
+        text!("the live `{name}` {} no longer fits: {why}", fact.value.excerpt()),
+    ))
+}
+
+/// Whether every value of an old type is, unchanged, a value of a new one.
+struct Widening<'a> {
+    old: &'a Schema,
+    new: &'a Schema,
+    /// The pairs of classes being compared, which a recursive class meets again.
+    assumed: Vec<(ClassId, ClassId)>,
+}
+
+impl Widening<'_> {
+    fn holds(&mut self, was: &Type, is: &Type) -> bool {
+        match (was, is) {
+            (Type::Optional(was), _) => is.admits_null() && self.holds(was, is),
+            (Type::Null, _) => is.admits_null(),
+            (Type::Union(members), _) => members.iter().all(|member| self.holds(member, is)),
+            (_, Type::Optional(is)) => self.holds(was, is),
+            (_, Type::Union(members)) => members.iter().any(|member| self.holds(was, member)),
+            (Type::Int, Type::Float) | (Type::Literal(_) | Type::Agent(_), Type::String) => true,
+            (Type::Agent(was), Type::Agent(is)) => was.iter().all(|agent| is.contains(agent)),
+            (Type::Array(was), Type::Array(is)) | (Type::Map(was), Type::Map(is)) => {
+                self.holds(was, is)
+            }
+            (Type::Class(was), Type::Class(is)) => self.class(*was, *is),
+            (Type::Enum(was), Type::Enum(is)) => {
+                self.variants(&self.old[*was].variants, &self.new[*is].variants)
+            }
+            _ => was == is,
+        }
+    }
+
+    fn class(&mut self, was: ClassId, is: ClassId) -> bool {
+        if self.assumed.contains(&(was, is)) {
+            return true;
+        }
+        self.assumed.push((was, is));
+        let (was, is) = (&self.old[was].fields, &self.new[is].fields);
+        was.iter()
+            .all(|(name, field)| is.get(name).is_some_and(|new| self.holds(&field.ty, &new.ty)))
+            && is.iter().all(|(name, field)| was.contains_key(name) || field.ty.admits_null())
+    }
+
+    fn variants(
+        &mut self,
+        was: &IndexMap<Text, Option<ClassId>>,
+        is: &IndexMap<Text, Option<ClassId>>,
+    ) -> bool {
+        was.iter().all(|(name, fields)| match (fields, is.get(name)) {
+            (None, Some(None)) => true,
+            (Some(was), Some(Some(is))) => self.class(*was, *is),
+            _ => false,
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! The part of the fold that changes an instance's course: revisions, restores and forks.
+
+use std::mem;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use whip_ir::{Digest, EffectKind, Timestamp, Usage};
+
+use super::apply::Fold;
+use super::{FoldError, Retention, State};
+use crate::{Event, FactId, Fork, Revision, Version};
+
+/// What an event refers to that the fold cannot fetch by itself.
+pub enum Need {
+    Version(Digest),
+    /// The state after the event with this sequence number.
+    Past(u64),
+}
+
+#[derive(Clone, Debug)]
+pub enum Given {
+    Version(Arc<Version>),
+    Past(Box<State>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Revised {
+    pub revision: Revision,
+    pub at: Timestamp,
+    /// The first fact to be made after it.
+    frontier: FactId,
+}
+
+impl Event {
+    pub fn need(&self) -> Option<Need> {
+        match self {
+            Self::Revised(revision) => Some(Need::Version(revision.version)),
+            Self::Restored { sequence, .. } => Some(Need::Past(*sequence)),
+            _ => None,
+        }
+    }
+}
+
+impl State {
+    /// Meets the [`Need`] of the next event.
+    pub fn give(&mut self, given: Given) {
+        self.given = Some(given);
+    }
+
+    /// Whether a restore has left the event with this sequence number behind.
+    pub fn is_abandoned(&self, sequence: u64) -> bool {
+        self.abandoned.iter().any(|range| range.contains(&sequence))
+    }
+
+    fn follow_revision(&mut self, revised: Revised) {
+        for (old, new) in &revised.revision.renamed {
+            self.fired.rename(old, new);
+            self.diagnosed.rename(old, new);
+            let horizon = self.horizons.remove(old);
+            self.horizons.extend(horizon.map(|horizon| (new.clone(), horizon)));
+        }
+        let skipping = revised.revision.skipping.iter();
+        self.horizons.extend(skipping.map(|rule| (rule.clone(), revised.frontier)));
+        self.revisions.push(revised);
+    }
+}
+
+impl Fold<'_> {
+    pub(super) fn fork(&mut self, fork: &Fork) {
+        let state = &mut *self.state;
+        state.threads.insert(fork.agent.clone(), fork.thread.clone());
+        let version = state.version().clone();
+        state
+            .horizons
+            .extend(version.workflow().rules.keys().map(|rule| (rule.clone(), FactId(0))));
+    }
+
+    pub(super) fn revise(&mut self, revision: &Revision) -> Result<(), FoldError> {
+        let Given::Version(version) = self.given()? else {
+            return Err(FoldError::Unknown("a version"));
+        };
+        let state = &mut *self.state;
+        // A schedule that is new counts from now, and one that is not keeps its position.
+        let known = &state.versions[state.epoch()].workflow().sources;
+        let new = version.workflow().sources.keys().filter(|source| !known.contains_key(*source));
+        state.ticked.extend(new.map(|source| (source.clone(), state.updated_at)));
+        state.versions.push(version);
+        let (at, frontier) = (state.updated_at, state.facts.frontier());
+        state.follow_revision(Revised { revision: revision.clone(), at, frontier });
+        Ok(())
+    }
+
+    /// Facts, firings and effects go back. The program, the spend, the status and every counter
+    /// do not, so work that is done again has new ids and keys.
+    pub(super) fn restore(&mut self) -> Result<(), FoldError> {
+        let Given::Past(past) = self.given()? else { return Err(FoldError::Unknown("a cut")) };
+        let present = mem::replace(self.state, *past);
+        let state = &mut *self.state;
+        state.abandoned.push(state.sequence + 1..present.sequence);
+        for revised in present.revisions.into_iter().skip(state.revisions.len()) {
+            state.follow_revision(revised);
+        }
+        state.facts.number_after(&present.facts);
+        (state.versions, state.cuts, state.children) =
+            (present.versions, present.cuts, present.children);
+        (state.sequence, state.updated_at) = (present.sequence, present.updated_at);
+        (state.status, state.reason, state.terminal) =
+            (present.status, present.reason, present.terminal);
+        (state.budget, state.spent, state.failed_on) = (present.budget, present.spent, None);
+        (state.next_firing, state.next_effect) = (present.next_firing, present.next_effect);
+        state.attempts = (present.attempts.0, present.attempts.0);
+        state.asserted.clear();
+
+        // Whatever was running at the cut is long over. Only a question can simply stand again.
+        let running = state
+            .effects
+            .iter_mut()
+            .filter(|(_, it)| it.run().is_some() && it.kind != EffectKind::Ask);
+        let running = running.map(|(id, effect)| {
+            effect.children.retain(|child| child.result.is_some());
+            effect.cancel_requested = false;
+            *id
+        });
+        running
+            .collect::<Vec<_>>()
+            .into_iter()
+            .try_for_each(|id| self.requeue(id, Usage::default()))
+    }
+
+    /// Either event may need what a live fold has dropped.
+    fn given(&mut self) -> Result<Given, FoldError> {
+        match (self.state.given.take(), self.state.retention) {
+            (_, Retention::Live) => Err(FoldError::Forgotten),
+            (given, Retention::Everything) => given.ok_or(FoldError::Unknown("a version or cut")),
+        }
+    }
+}

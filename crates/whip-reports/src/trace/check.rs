@@ -1,0 +1,196 @@
+use foldhash::{HashMap, HashSet};
+use whip_ir::Text;
+
+use super::{Record, Step};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Breach {
+    pub sequence: u64,
+    pub rule: &'static str,
+}
+
+/// The first record that no correct engine could have written.
+pub fn check(records: &[Record]) -> Result<(), Breach> {
+    let mut model = Model::default();
+    (1..).zip(records).try_for_each(|(expected, Record { sequence, event })| {
+        let in_order = ensure(*sequence == expected, "sequence numbers have no gaps");
+        in_order
+            .and_then(|()| model.step(event))
+            .map_err(|rule| Breach { sequence: *sequence, rule })
+    })
+}
+
+type Checked = Result<(), &'static str>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Effect {
+    Waiting,
+    Claimed,
+    Running { run: Text, asked_to_stop: bool },
+    Settled { may_retry: bool },
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Instance {
+    #[default]
+    Running,
+    Paused,
+    Reopenable,
+    Final,
+}
+
+#[derive(Default)]
+struct Model {
+    instance: Instance,
+    epoch: usize,
+    effects: HashMap<Text, Effect>,
+    /// Effects and runs, including those that a restore has left behind.
+    created: HashSet<Text>,
+}
+
+fn ensure(holds: bool, rule: &'static str) -> Checked {
+    if holds { Ok(()) } else { Err(rule) }
+}
+
+impl Model {
+    fn step(&mut self, step: &Step) -> Checked {
+        let is_running = self.instance == Instance::Running;
+        match step {
+            Step::EffectCreated { effect_id } => {
+                ensure(is_running, "only a running instance commits")?;
+                self.effects.insert(effect_id.clone(), Effect::Waiting);
+                ensure(self.created.insert(effect_id.clone()), "an effect is created once")
+            }
+            Step::EffectClaimed { effect_id } => {
+                ensure(is_running, "only a running instance has effects claimed")?;
+                self.go(
+                    effect_id,
+                    &Effect::Waiting,
+                    Effect::Claimed,
+                    "a claim needs a waiting effect",
+                )
+            }
+            Step::RunStarted { effect_id, run_id } => {
+                ensure(self.created.insert(run_id.clone()), "a run is created once")?;
+                let running = Effect::Running { run: run_id.clone(), asked_to_stop: false };
+                self.go(effect_id, &Effect::Claimed, running, "a run starts only from a claim")
+            }
+            Step::LeaseExpired { effect_id, run_id } | Step::RunRequeued { effect_id, run_id } => {
+                let asked_to_stop = self.live(effect_id, run_id)?;
+                self.effects.insert(effect_id.clone(), Effect::Waiting);
+                ensure(!asked_to_stop, "an effect that was asked to stop never waits again")
+            }
+            Step::ProviderDiagnostic { effect_id, run_id } => {
+                self.live(effect_id, run_id).map(|_| ())
+            }
+            Step::EffectTerminal { effect_id, run_id, status } => {
+                self.settle(effect_id, run_id.as_ref(), status)
+            }
+            Step::EffectCancelled { effect_id } => self.settle(effect_id, None, "cancelled"),
+            Step::EffectBlocked { effect_id, .. } => self.go(
+                effect_id,
+                &Effect::Waiting,
+                Effect::Waiting,
+                "only a waiting effect blocks",
+            ),
+            Step::EffectRetried { effect_id } => {
+                ensure(
+                    matches!(self.instance, Instance::Running | Instance::Paused),
+                    "a final instance retries nothing",
+                )?;
+                let rule =
+                    "a retry follows a failure, a timeout or an automatic failure's cancellation";
+                self.go(effect_id, &Effect::Settled { may_retry: true }, Effect::Waiting, rule)
+            }
+            Step::EffectCancellationRequested { effect_id } => {
+                match self.effects.get_mut(effect_id) {
+                    Some(Effect::Running { asked_to_stop: asked @ false, .. }) => {
+                        *asked = true;
+                        Ok(())
+                    }
+                    _ => Err("a cancellation request names a running effect, once"),
+                }
+            }
+            _ => self.instance_step(step),
+        }
+    }
+
+    fn instance_step(&mut self, step: &Step) -> Checked {
+        match step {
+            Step::RevisionActivated { from_epoch, to_epoch, .. } => {
+                let current = std::mem::replace(&mut self.epoch, *to_epoch);
+                ensure(
+                    *from_epoch == current && to_epoch > from_epoch,
+                    "a revision starts from the current epoch and raises it",
+                )
+            }
+            Step::ContextRestored { effects } => self.restore(effects),
+            Step::InstancePaused => self.transition(&[Instance::Running], Instance::Paused),
+            Step::InstanceResumed => {
+                self.transition(&[Instance::Paused, Instance::Reopenable], Instance::Running)
+            }
+            Step::InstanceCancelled => {
+                self.transition(&[Instance::Running, Instance::Paused], Instance::Final)
+            }
+            Step::InstanceFailed { automatically: true } => {
+                self.transition(&[Instance::Running], Instance::Reopenable)
+            }
+            Step::InstanceCompleted | Step::InstanceFailed { .. } => {
+                self.transition(&[Instance::Running], Instance::Final)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn settle(&mut self, effect: &Text, run: Option<&Text>, status: &str) -> Checked {
+        let may_retry =
+            matches!(status, "failed" | "timed_out") || self.instance == Instance::Reopenable;
+        match run {
+            Some(run) => self.live(effect, run).map(|_| ())?,
+            None => ensure(
+                self.effects.get(effect) == Some(&Effect::Waiting),
+                "an effect settles once between retries",
+            )?,
+        }
+        self.effects.insert(effect.clone(), Effect::Settled { may_retry });
+        Ok(())
+    }
+
+    fn restore(&mut self, effects: &[(Text, &'static str, Option<Text>)]) -> Checked {
+        let restored = |(id, status, run): &(Text, &str, Option<Text>)| {
+            let effect = match (*status, run.clone()) {
+                (_, Some(run)) => Effect::Running { run, asked_to_stop: false },
+                ("completed" | "cancelled", _) => Effect::Settled { may_retry: false },
+                ("failed" | "timed_out", _) => Effect::Settled { may_retry: true },
+                _ => Effect::Waiting,
+            };
+            (id.clone(), effect)
+        };
+        self.effects = effects.iter().map(restored).collect();
+        ensure(
+            self.effects.keys().all(|id| self.created.contains(id)),
+            "a restore brings back only what there was",
+        )
+    }
+
+    /// Whether the run has been asked to stop.
+    fn live(&self, effect: &Text, named: &Text) -> Result<bool, &'static str> {
+        match self.effects.get(effect) {
+            Some(Effect::Running { run, asked_to_stop }) if run == named => Ok(*asked_to_stop),
+            _ => Err("a result, a diagnostic or an expiry names the live run of its effect"),
+        }
+    }
+
+    fn go(&mut self, id: &Text, from: &Effect, to: Effect, rule: &'static str) -> Checked {
+        self.effects
+            .get_mut(id)
+            .filter(|effect| *effect == from)
+            .map(|effect| *effect = to)
+            .ok_or(rule)
+    }
+
+    fn transition(&mut self, from: &[Instance], to: Instance) -> Checked {
+        let was = std::mem::replace(&mut self.instance, to);
+        ensure(from.contains(&was), "an instance changes status only as its lifecycle allows")
+    }
+}

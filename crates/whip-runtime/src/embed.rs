@@ -1,0 +1,142 @@
+//! Workflows inside a Rust program.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use whip_compiler::CompileError;
+use whip_engine::{Command, Launch};
+use whip_ir::{InstanceId, Outcome, Program, Text, Value};
+use whip_kernel::Budget;
+use whip_providers::process::Environment;
+use whip_providers::{ModelOptions, ModelSettings, WorldSettings};
+
+use crate::{Config, Error, Handle, Provider, Request, Stop, Stores, Worker};
+
+/// Checks a program that has one workflow and no includes. For others, see [`crate::compile_file`].
+pub fn compile(source: &str) -> Result<Arc<Program>, CompileError> {
+    Ok(Arc::new(whip_compiler::compile_text(source, &Default::default())?.program))
+}
+
+/// A worker on a thread of its own. It runs every instance in its store, so those that an earlier
+/// process left unfinished go on by themselves. Its futures work on any executor.
+///
+/// Models, keys and allowed commands come from the environment, as they do for `whip worker`.
+pub struct Runtime {
+    handle: Handle,
+    thread: Option<JoinHandle<Result<Stop, Error>>>,
+}
+
+pub struct Builder {
+    store: PathBuf,
+    providers: HashMap<Text, Provider>,
+}
+
+impl Builder {
+    /// Has Rust code answer the agent or coercion with this name.
+    #[must_use]
+    pub fn provider(mut self, name: &str, provider: Provider) -> Self {
+        self.providers.insert(name.into(), provider);
+        self
+    }
+
+    /// Opens or creates the store, and starts the worker.
+    pub fn open(self) -> Result<Runtime, Error> {
+        let (sender, opened) = std::sync::mpsc::channel();
+        // Everything that blocks happens on this thread, so the caller may be async.
+        let thread = std::thread::Builder::new().name("whip".into()).spawn(move || {
+            let worker = Worker::new(self.config()?)?;
+            let _ = sender.send(worker.handle());
+            worker.serve(|_, _| {})
+        })?;
+        match opened.recv() {
+            Ok(handle) => Ok(Runtime { handle, thread: Some(thread) }),
+            Err(_) => Err(thread.join().ok().and_then(Result::err).unwrap_or(Error::Stopped)),
+        }
+    }
+
+    fn config(self) -> Result<Config, Error> {
+        let environment = Environment::new(std::env::vars_os());
+        let stores = Stores::new(Some(self.store), &environment);
+        let options =
+            ModelOptions { store: stores.file().map(PathBuf::from), ..ModelOptions::default() };
+        let models = ModelSettings::new(options, &environment)?;
+        let world = WorldSettings::from_environment(
+            environment.hiding(models.key_variables()),
+            &stores.runs,
+        );
+        Ok(Config {
+            serves_all: true,
+            providers: self.providers,
+            ..Config::new(stores, models, world)
+        })
+    }
+}
+
+impl Runtime {
+    /// `store` is what `--store` takes.
+    pub fn builder(store: impl Into<PathBuf>) -> Builder {
+        Builder { store: store.into(), providers: HashMap::new() }
+    }
+
+    /// Starts an instance, given an object keyed by input name. The start is durable on return.
+    pub async fn start(&self, program: &Arc<Program>, input: Value) -> Result<InstanceId, Error> {
+        self.launch(program, input, None).await
+    }
+
+    /// As [`Self::start`], but the same workflow and key always give the same instance.
+    pub async fn start_once(
+        &self,
+        program: &Arc<Program>,
+        key: &str,
+        input: Value,
+    ) -> Result<InstanceId, Error> {
+        self.launch(program, input, Some(key.into())).await
+    }
+
+    /// Sends a signal. It is admitted once for each `delivery`, or with none, once for each payload.
+    pub async fn signal(
+        &self,
+        id: InstanceId,
+        name: &str,
+        payload: Value,
+        delivery: Option<&str>,
+    ) -> Result<(), Error> {
+        let signal =
+            Command::Signal { name: name.into(), payload, delivery: delivery.map(Text::from) };
+        self.handle.call(Request::Command(id, signal)).await.map(drop)
+    }
+
+    /// Waits for an instance to end, and gives its output or why it has none.
+    pub async fn wait(&self, id: InstanceId) -> Result<Outcome, Error> {
+        self.handle.ending(id).await
+    }
+
+    async fn launch(
+        &self,
+        program: &Arc<Program>,
+        input: Value,
+        key: Option<Text>,
+    ) -> Result<InstanceId, Error> {
+        let input = if input.is_null() { Value::Object(Default::default()) } else { input };
+        let input = program.root_workflow().conform_input(&program.schema, &input)?;
+        let launch = Launch {
+            program: program.clone(),
+            input,
+            key,
+            fixture: false,
+            budget: Budget::default(),
+            drive: None,
+        };
+        Ok(self.handle.call(Request::Start(Box::new(launch))).await?.instance)
+    }
+}
+
+/// Blocks until the runs in flight have finished, so that none is left uncertain.
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.handle.stop();
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}

@@ -1,0 +1,64 @@
+//! Chooses who performs a job.
+
+use std::collections::HashMap;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use whip_ir::{Admission, Job, Outcome, Performer, Pool, Recovery, Report, Start, Text, Usage};
+use whip_providers::{Link, Models, World};
+
+type Run<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// Answers the turns of an agent, or the calls of a coercion, in place of a model.
+#[derive(Clone)]
+pub struct Provider {
+    recovery: Recovery,
+    perform: Arc<dyn Fn(Job) -> Run<Outcome> + Send + Sync>,
+}
+
+impl Provider {
+    /// `recovery` says what becomes of a run that a crash cuts off. With [`Recovery::Repeat`] it
+    /// runs again, with the same [`Job::key`]. A cancellation or deadline drops the future.
+    pub fn new<F>(recovery: Recovery, perform: impl Fn(Job) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Outcome> + Send + 'static,
+    {
+        Self { recovery, perform: Arc::new(move |job| Box::pin(perform(job))) }
+    }
+}
+
+pub(crate) struct Performers {
+    pub models: Models,
+    pub world: World,
+    pub providers: HashMap<Text, Provider>,
+}
+
+impl Performers {
+    pub(crate) fn admit(&self, job: &Job) -> Admission {
+        match (job.kind().performer(), self.provider(job)) {
+            (_, Some(provider)) => Admission::Start(Start {
+                reserve: Some(Usage::ONE_CALL),
+                ..Start::new("embedded", provider.recovery, Pool::Descriptor)
+            }),
+            (Performer::Model, None) => self.models.admit(job),
+            (_, None) => self.world.admit(job),
+        }
+    }
+
+    pub(crate) fn run(&self, job: Job, link: &Link) -> Run<Report> {
+        match (job.kind().performer(), self.provider(&job).cloned()) {
+            (_, Some(provider)) => Box::pin(async move {
+                // Somebody else's code may block or panic, so it never runs on the engine's thread.
+                tokio::task::yield_now().await;
+                (provider.perform)(job).await.into()
+            }),
+            (Performer::Model, None) => Box::pin(self.models.run(job, link.clone())),
+            (_, None) => Box::pin(self.world.run(job)),
+        }
+    }
+
+    fn provider(&self, job: &Job) -> Option<&Provider> {
+        let is_eligible = job.kind().performer() == Performer::Model && !job.fixture;
+        self.providers.get(job.target.as_ref().filter(|_| is_eligible)?)
+    }
+}
