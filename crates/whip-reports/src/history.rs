@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use whip_ir::{
-    EffectId, EffectKind, InstanceId, Outcome, RunId, RunRecord, Span, Text, Timestamp, Value
+    EffectId, EffectKind, InstanceId, Outcome, RunId, RunRecord, Span, Text, Timestamp, Value,
 };
 use whip_kernel::{Change, Entry, Event, FactId, FiringId, SavedFile, State, Step};
 
