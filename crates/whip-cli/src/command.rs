@@ -39,13 +39,13 @@ macro_rules! commands {
     ($($(#[$attribute:meta])* $variant:ident($args:ty) => $run:path,)*) => {
         #[derive(clap::Subcommand)]
         pub(crate) enum Command {
-            $($(#[$attribute])* $variant($args),)*
+            $($(#[$attribute])* $variant(Box<$args>),)*
         }
 
         impl Command {
             pub(crate) fn run(self, context: &mut Context) -> Finished {
                 match self {
-                    $(Self::$variant(args) => $run(args, context),)*
+                    $(Self::$variant(args) => $run(*args, context),)*
                 }
             }
         }
