@@ -12,7 +12,7 @@ use whip_ir::{
 };
 
 use crate::files::{
-    Contents, FileError, FileStore, LocalFiles, Policy, WriteMode, is_live_database,
+    Contents, FileError, FileStore, Globs, LocalFiles, Policy, WriteMode, is_live_database,
 };
 use crate::rows::{RowError, RowFormat, csv_header, read_csv, read_json, write_rows};
 use crate::text;
@@ -27,23 +27,14 @@ pub(crate) fn recovery(job: &Job) -> Recovery {
 }
 
 pub(crate) fn perform(job: &Job) -> Result<Report, Failure> {
-    let name = string(&job.input, "store");
-    let declared = job.site.workflow().file_stores.get(name);
-    let declared =
-        declared.ok_or_else(|| Failure::new(format!("there is no file store `{name}`")))?;
-    let policy = Policy::declared(declared).map_err(Failure::new)?;
-    let store = FileStore::new(Arc::new(LocalFiles::new(&*declared.root)), policy);
-    let effect = FileEffect { job, store, path: string(&job.input, "path") };
-    let done = match job.kind() {
-        _ if is_live_database(&Path::new(&*declared.root).join(effect.path)) => {
-            Err(EffectError::LiveDatabase(effect.path.into()))
-        }
+    let done = FileEffect::new(job).and_then(|effect| match job.kind() {
         EffectKind::Import => effect.import(),
         EffectKind::Export => effect.export(),
         EffectKind::Write => effect.write(),
         _ => effect.read(),
-    };
-    done.map_err(|error| Failure::new(format_args!("file store `{name}`: {error}")))
+    });
+    let store = string(&job.input, "store");
+    done.map_err(|error| Failure::new(format_args!("file store `{store}`: {error}")))
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +51,10 @@ enum EffectError {
     AppendToJson(String),
     #[error("`{0}` is a SQLite database that is in use")]
     LiveDatabase(String),
+    #[error("the workflow that invoked this one did not grant `{0}`")]
+    Withheld(&'static str),
+    #[error(transparent)]
+    Glob(#[from] globset::Error),
     #[error("the effect has no valid `{0}`")]
     Malformed(&'static str),
     #[error(transparent)]
@@ -78,7 +73,21 @@ struct Ends {
     ends_line: bool,
 }
 
-impl FileEffect<'_> {
+impl<'a> FileEffect<'a> {
+    fn new(job: &'a Job) -> Result<Self, EffectError> {
+        let (name, path) = (string(&job.input, "store"), string(&job.input, "path"));
+        let declared = job.site.workflow().file_stores.get(name).ok_or(EffectError::Malformed("store"))?;
+        let root = Path::new(declared.root.as_str());
+        if is_live_database(&root.join(path)) {
+            return Err(EffectError::LiveDatabase(path.into()));
+        }
+        let operation = job.kind().name().trim_start_matches("file.");
+        let granted = Globs::permitted(&job.ceiling(name, operation).ok_or(EffectError::Withheld(operation))?)?;
+        let Policy { read, write } = Policy::declared(declared)?;
+        let policy = Policy { read: read.intersect(granted.clone()), write: write.intersect(granted) };
+        Ok(Self { job, store: FileStore::new(Arc::new(LocalFiles::new(root)), policy), path })
+    }
+
     fn read(&self) -> Result<Report, EffectError> {
         let content = self.store.read_text(self.path, VALUE_BYTES as u64)?;
         Ok(self.completed(&object! { "bytes": content.len(), "content": content }))
@@ -86,8 +95,7 @@ impl FileEffect<'_> {
 
     fn write(&self) -> Result<Report, EffectError> {
         let body = string(&self.job.input, "body");
-        let content_hash = self.put(body.as_bytes())?;
-        Ok(self.completed(&object! { "bytes": body.len(), "content_hash": content_hash }))
+        Ok(self.completed(&self.put(body.as_bytes())?.merge(&object! { "bytes": body.len() })))
     }
 
     fn import(&self) -> Result<Report, EffectError> {
@@ -107,8 +115,7 @@ impl FileEffect<'_> {
         let (format, rows) = (setting(self.job, "format")?, self.job.rows.items());
         let mut bytes = self.opening(format, class)?.into_bytes();
         write_rows(&mut bytes, format, class, rows)?;
-        let content_hash = self.put(&bytes)?;
-        Ok(self.completed(&object! { "row_count": rows.len(), "content_hash": content_hash }))
+        Ok(self.completed(&self.put(&bytes)?.merge(&object! { "row_count": rows.len() })))
     }
 
     /// What goes before the exported rows, so that they join whatever the file already holds.
@@ -129,20 +136,22 @@ impl FileEffect<'_> {
         }
     }
 
-    /// Writes the file, and gives the hash of what was written.
-    fn put(&self, bytes: &[u8]) -> Result<String, EffectError> {
+    /// Writes the file, and gives the hash of what was written and whether the file is new.
+    fn put(&self, bytes: &[u8]) -> Result<Value, EffectError> {
+        let mode = setting(self.job, "mode")?;
+        let created = mode == WriteMode::Create || self.store.inspect(self.path, |_, _| Ok(()))?.is_none();
         let holds_bytes = |file: &mut dyn Contents, size| {
             let mut held = Vec::new();
             Ok(size == bytes.len() as u64 && file.read_to_end(&mut held).map(|_| held == bytes)?)
         };
-        match self.store.write(self.path, bytes, setting(self.job, "mode")?) {
+        match self.store.write(self.path, bytes, mode) {
             // An earlier run made the file, and a crash lost its result.
             Err(FileError::Exists(_))
                 if self.job.run.attempt > 1
                     && self.store.inspect(self.path, holds_bytes)? == Some(true) => {}
             written => written?,
         }
-        Ok(Digest::of(bytes).to_string())
+        Ok(object! { "content_hash": Digest::of(bytes).to_string(), "created": created })
     }
 
     fn class(&self) -> Result<ClassId, EffectError> {

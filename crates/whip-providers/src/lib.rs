@@ -17,7 +17,7 @@ mod sidecars;
 pub mod text;
 mod world;
 
-pub use feed::{PollError, Poller};
+pub use feed::{PollError, Poller, read_inbox};
 pub use link::Link;
 pub use model::{ModelOptions, ModelSettings, Models};
 pub use sidecars::Sidecars;

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use whip_ir::{Digest, Job, Text, Timestamp, Value, object, text};
+use whip_ir::{Digest, Failure, Job, Text, Timestamp, Value, object, text};
 use whip_store::{Row, Sql, StoreError, params};
 
 use crate::column::{number, user_text};
-use crate::effect::{Performed, input_text};
+use crate::effect::{Performed, Unfinished, input_text};
 use crate::{Database, Workspace};
 
 const DEFAULT_CONTEXT_LIMIT: u64 = 8;
@@ -111,7 +111,7 @@ impl Lesson {
 
 pub(crate) fn perform_learn(sql: &mut dyn Sql, job: &Job) -> Performed {
     let lesson = Lesson {
-        pool: input_text(job, "pool"),
+        pool: granted_pool(job, "learn")?,
         source: input_text(job, "source"),
         note: job.input.get("note").as_text().cloned(),
         source_effect_id: job.run.instance.effect(job.run.effect),
@@ -123,7 +123,7 @@ pub(crate) fn perform_learn(sql: &mut dyn Sql, job: &Job) -> Performed {
 }
 
 pub(crate) fn perform_recall(sql: &mut dyn Sql, job: &Job) -> Performed {
-    let pool = input_text(job, "pool");
+    let pool = granted_pool(job, "recall")?;
     let declared = job.site.workflow().memory_pools.get(&pool);
     let limit = declared.map_or(DEFAULT_CONTEXT_LIMIT, |pool| pool.context_limit);
     let found = recall(sql, &pool, &input_text(job, "query"), limit)?;
@@ -133,7 +133,7 @@ pub(crate) fn perform_recall(sql: &mut dyn Sql, job: &Job) -> Performed {
 
 /// Of entries with the same source and note, the newest stays.
 pub(crate) fn perform_curate(sql: &mut dyn Sql, job: &Job) -> Performed {
-    let pool = input_text(job, "pool");
+    let pool = granted_pool(job, "curate")?;
     let delete = "DELETE FROM memories WHERE pool = $1 AND memory_id NOT IN
         (SELECT max(memory_id) FROM memories WHERE pool = $1 GROUP BY digest) RETURNING *";
     let removed = sql.all(delete, &params![&pool], Memory::read)?;
@@ -146,6 +146,16 @@ pub(crate) fn perform_curate(sql: &mut dyn Sql, job: &Job) -> Performed {
     }
     let kept = number(sql, "SELECT count(*) FROM memories WHERE pool = $1", &params![&pool])?;
     Ok(object! { "pool": pool, "removed": removed.len(), "kept": kept })
+}
+
+/// The job's pool, unless an `invoke` above it withheld the operation.
+fn granted_pool(job: &Job, operation: &str) -> Result<Text, Unfinished> {
+    let pool = input_text(job, "pool");
+    if job.ceiling(&pool, operation).is_some() {
+        return Ok(pool);
+    }
+    let reason = format!("the workflow that invoked this one did not grant `{operation}` on `{pool}`");
+    Err(Unfinished::Failed(Failure::new(reason)))
 }
 
 fn learn(sql: &mut dyn Sql, lesson: &Lesson) -> Result<u64, StoreError> {

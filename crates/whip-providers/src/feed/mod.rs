@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
-use whip_ir::{Digest, Feed, Observation, object, text};
+use whip_ir::{Digest, Feed, Observation, Value, object, text};
 
 use self::http::{BadAnswer, Http};
 use self::lines::{BadLine, Line, Tail};
@@ -114,6 +114,12 @@ impl Disk {
             }),
         }
     }
+}
+
+/// Every message in an inbox file.
+pub fn read_inbox(path: PathBuf, skipped: &mut Vec<PollError>) -> Result<Vec<Value>, PollError> {
+    let messages = Disk::Inbox(Tail::new(path)).poll(skipped)?;
+    Ok(messages.into_iter().map(|message| message.fields).collect())
 }
 
 fn observe_lines(

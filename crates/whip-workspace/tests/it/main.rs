@@ -1,6 +1,8 @@
 #![cfg(test)]
 
+mod effects;
 mod exchange;
+mod job;
 mod memory;
 mod tracker;
 

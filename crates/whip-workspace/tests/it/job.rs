@@ -1,0 +1,27 @@
+//! Jobs as the engine would hand them over.
+
+use std::sync::Arc;
+
+use whip_ir::{EffectId, InstanceId, Job, RequestId, RunId, Site, Value};
+
+/// The first run of an instance's effect number `effect`. Its statement opens `body`, in a workflow
+/// with these declarations, and `input` is what that statement evaluates to.
+pub(crate) fn job(declarations: &str, body: &str, input: Value, instance: u128, effect: u64) -> Job {
+    let source = format!("@service workflow Test\n{declarations}\nrule go when started => {{ {body} }}");
+    let compiled = whip_compiler::compile_text(&source, &Default::default());
+    let program = Arc::new(compiled.unwrap_or_else(|error| panic!("{error}")).program);
+    Job {
+        run: RunId { instance: InstanceId(instance), effect: EffectId(effect), attempt: 1 },
+        root: InstanceId(instance),
+        site: Site { program, workflow: 0, rule: 0, request: RequestId(0) },
+        target: None,
+        input,
+        requested_at: "2027-01-01T00:00:00Z".parse().unwrap(),
+        deadline: None,
+        fixture: false,
+        ceilings: Vec::new(),
+        rows: Value::Null,
+        saved: Vec::new(),
+        thread: Value::Null,
+    }
+}
