@@ -11,12 +11,13 @@ pub(crate) use agent::is_delegated;
 pub(crate) use clauses::Clauses;
 pub(crate) use interface::Interface;
 use whip_ir::{Annotation, Text, Type, Workflow, text};
-use whip_syntax::ast::{Item, ItemKind};
+use whip_syntax::ast::{Item, ItemKind, Name};
 
 use crate::checker::Checker;
 use crate::expand::{Declaration, Home};
 use crate::lower::Lowering;
-use crate::names::{Kind, declared_by};
+use crate::names::declared_by;
+use crate::types::members;
 
 impl<'a> Checker<'a> {
     pub(crate) fn declare_workflows(&mut self) -> Vec<Workflow> {
@@ -34,7 +35,7 @@ impl<'a> Checker<'a> {
         let mut members = vec![Vec::new(); self.units.len()];
         for index in 0..self.declarations.len() {
             let Declaration { item, home } = self.declarations[index];
-            if matches!(item.kind, ItemKind::Class(_) | ItemKind::Enum(_)) {
+            if matches!(item.kind, ItemKind::Enum(_)) {
                 continue;
             }
             let owners = home.workflow.map_or(0..self.units.len(), |owner| owner..owner + 1);
@@ -49,7 +50,7 @@ impl<'a> Checker<'a> {
         members
     }
 
-    fn workflow(&mut self, index: usize, members: &[Declaration<'a>]) -> Workflow {
+    fn workflow(&mut self, index: usize, visible: &[Declaration<'a>]) -> Workflow {
         let unit = &self.units[index];
         let (item, name) = (unit.item, unit.syntax.name.value.clone());
         let mut workflow = Workflow {
@@ -63,13 +64,18 @@ impl<'a> Checker<'a> {
             failures: unit.interface.failures.clone(),
             ..Workflow::default()
         };
+        for ty in workflow.inputs.values().flat_map(|ty| members(ty.present())) {
+            if let Type::Class(class) = *ty {
+                workflow.classes.insert(self.schema[class].name.clone(), class);
+            }
+        }
         self.annotate(item, "workflow", name);
         // Rules come second, as their effects read what the other declarations say.
-        for &Declaration { item, home } in members {
+        for &Declaration { item, home } in visible {
             self.home = home;
             self.declare_member(item, &mut workflow);
         }
-        for &Declaration { item, home } in members {
+        for &Declaration { item, home } in visible {
             self.home = home;
             self.lower_member(item, &mut workflow);
         }
@@ -87,13 +93,14 @@ impl<'a> Checker<'a> {
                 let coercion = Lowering::new(self, workflow).coercion(coercion);
                 workflow.coercions.insert(name, coercion);
             }
+            ItemKind::Class(_) => {
+                if let Some(Type::Class(class)) = self.lookup_type(written) {
+                    workflow.classes.insert(name, class);
+                }
+            }
             ItemKind::Signal(_) => {
                 self.require_package("ingress", "a signal", written.span);
-                let found = self.lookup_exact(Kind::Signal, &name);
-                if let Some(Type::Class(id)) = found.and_then(|f| self.types.declared.get(&f.index))
-                {
-                    workflow.signals.insert(name, *id);
-                }
+                workflow.signals.extend(self.lookup_signal(written).map(|class| (name, class)));
             }
             _ => {}
         }
@@ -122,7 +129,7 @@ impl<'a> Checker<'a> {
             return;
         }
         let files = self.files;
-        let located = |name: &whip_syntax::ast::Name| (name.value.clone(), files.locate(name.span));
+        let located = |name: &Name| (name.value.clone(), files.locate(name.span));
         let tags = self.distinct("tag", &item.tags, |tag| tag).into_iter().map(located).collect();
         let description = item.description.as_ref().map(located);
         self.annotations.push(Annotation {

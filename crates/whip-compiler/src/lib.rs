@@ -21,7 +21,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use diagnostic::{Code, Diagnostic, Report, Severity};
-pub use snapshot::snapshot;
+pub use snapshot::{fingerprint, snapshot};
 use whip_ir::{Bundle, Program};
 
 use crate::checker::Checker;

@@ -8,13 +8,28 @@ use std::fmt::{self, Display, Formatter, Result};
 
 pub(crate) use expr::Printer;
 pub(crate) use rule::outcome;
-use whip_ir::{Agent, Class, Feed, Origin, Program, Rule, Schedule, Schema, Text, Value, Workflow};
+use whip_ir::{
+    Agent, Class, Days, Digest, Feed, Missed, Origin, Program, Recurrence, Rule, Schedule, Schema,
+    Text, Value, Workflow,
+};
 
 use crate::types::Builtins;
 
 /// The text that `whip check` prints, and that `ir_hash` covers.
 pub fn snapshot(program: &Program) -> String {
     fmt::from_fn(|f| write_program(program, f)).to_string()
+}
+
+/// Equal for two rules that differ only in their name, or in their flow's.
+pub fn fingerprint(program: &Program, workflow: usize, rule: usize) -> Digest {
+    let workflow = &program.workflows[workflow];
+    let printer = Printer::new(&program.schema, workflow, &workflow.rules[rule]);
+    let text = fmt::from_fn(|f| printer.write_rule("", f)).to_string();
+    let key = workflow.rules.get_index(rule).map_or("", |(key, _)| key);
+    // The key of a flow's part is `flow.name.segN`, and no other key has a dot.
+    let name = key.split('.').nth(1).unwrap_or(key);
+    let text = text.replace(&format!("decide.{name}."), "decide.");
+    Digest::of(text.replace(&format!("FlowAwait_{name}_"), "FlowAwait_"))
 }
 
 fn write_program(program: &Program, f: &mut Formatter) -> Result {
@@ -190,7 +205,6 @@ fn origin(origin: &Origin) -> String {
 }
 
 fn schedule(Schedule { recurrence, timezone, missed }: &Schedule) -> String {
-    use whip_ir::{Days, Missed, Recurrence};
     let recurrence = match recurrence {
         Recurrence::Every(period) => format!("every {}s", period.as_secs()),
         Recurrence::Calendar(Days::All, time) => format!("every day at {time}"),

@@ -7,6 +7,7 @@ use super::statements;
 use crate::Code;
 use crate::checker::Checker;
 use crate::lower::RuleNotes;
+use crate::types::members;
 
 const TURN: &str = "agent.turn.completed";
 const ANSWER: &str = "human.answer.received";
@@ -88,7 +89,7 @@ fn products<'a>(schema: &'a Schema, rule: &'a Rule) -> impl Iterator<Item = &'a 
 
 fn supply(checker: &Checker, workflow: &Workflow, notes: &[RuleNotes]) -> Supply {
     let schema = &checker.schema;
-    let inputs = workflow.inputs.values().flat_map(|ty| crate::types::members(ty.present()));
+    let inputs = workflow.inputs.values().flat_map(|ty| members(ty.present()));
     let inputs =
         inputs.filter_map(|ty| if let Type::Class(class) = ty { Some(*class) } else { None });
     let seeds = inputs.chain(workflow.tables.values().map(|table| table.class));

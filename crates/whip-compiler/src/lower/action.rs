@@ -24,17 +24,6 @@ fn forbidden(statement: &ast::Statement) -> Option<&'static str> {
     }
 }
 
-fn bound_by(statement: &ast::Statement) -> Option<&Name> {
-    match &*statement.kind {
-        StatementKind::Effect { effect, .. } => effect.modifiers.binding.as_ref(),
-        StatementKind::After(after) => after.binding.as_ref(),
-        StatementKind::Then { binding, .. } | StatementKind::Redact { binding, .. } => {
-            Some(binding)
-        }
-        _ => None,
-    }
-}
-
 impl Checker<'_> {
     /// Checks the shape of an action. Its body is typed at each call.
     pub(crate) fn check_action(&mut self, action: &ast::Action) {
@@ -53,9 +42,8 @@ impl Checker<'_> {
                 )
                 .help("it holds effects, `after`, `record` and `done`; move this to the rule");
             }
-            if let Some(name) = bound_by(statement)
-                && let Some(parameter) = parameters.get(&name.value)
-            {
+            for name in statement.bindings() {
+                let Some(parameter) = parameters.get(&name.value) else { continue };
                 self.error(
                     Code::Action,
                     name.span,
@@ -97,8 +85,7 @@ impl<'a> Lowering<'_, 'a> {
         };
         let bindings: Vec<_> = action.parameters.iter().zip(arguments).map(bind).collect();
         let prefix = text!("{}.", self.unique(text!("{}()", found.name)));
-        let (call_site, names) = (Some(name.span.start), HashMap::default());
-        self.effects.frames.push(Frame { home, prefix, call_site, names });
+        self.effects.frames.push(Frame::new(home, prefix, Some(name.span.start)));
         self.scoped(|this| {
             (this.at.frame, this.cx.home) = (this.effects.frames.len() - 1, home);
             bindings.into_iter().for_each(|(name, binding)| this.bind(name, binding));

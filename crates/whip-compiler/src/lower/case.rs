@@ -12,6 +12,7 @@ use super::scope::{Binding, Role};
 use crate::Code;
 use crate::diagnostic::listed;
 use crate::names::Kind;
+use crate::types::literals;
 
 const ENDINGS: [Ending; 4] =
     [Ending::Completed, Ending::Failed, Ending::TimedOut, Ending::Cancelled];
@@ -96,7 +97,7 @@ impl<'c, 'a> Lowering<'c, 'a> {
         let binding = if let ExprKind::Name(name) = &path.kind { self.binding(name) } else { None };
         if let Some(Binding { expr, role: Role::Outcome(handle, payload), .. }) = binding {
             let tags = ENDINGS.map(|ending| Text::from(ending.tag()));
-            let typed = Typed::new(expr.clone().field("tag"), crate::types::literals(tags.clone()));
+            let typed = Typed::new(expr.clone().field("tag"), literals(tags.clone()));
             let outcome = Some((*handle, *payload));
             return Box::new(Subject {
                 typed,

@@ -25,6 +25,9 @@ const IDENTITY: &str = "$firing";
 /// Statements still to run, and the scope in which they do.
 type Level<'a, Scope> = (&'a [ast::Statement], Scope);
 
+/// An entry of the scope that outlives a step; for a binding, with its member in the state.
+type Carried<'a> = (Entry<'a>, Option<Text>);
+
 struct Flow<'a> {
     /// Where each step is written, in order.
     steps: Vec<Span>,
@@ -32,7 +35,7 @@ struct Flow<'a> {
     last_reads: HashMap<&'a str, u32>,
     /// What follows each step that has been reached, by its number: outermost block first, each
     /// with the entries that it adds to the scope. Steps are reached only from earlier ones.
-    unlowered: BTreeMap<usize, Vec<Level<'a, Vec<Entry<'a>>>>>,
+    unlowered: BTreeMap<usize, Vec<Level<'a, Vec<Carried<'a>>>>>,
     identity: Expr,
     path: Path<'a>,
 }
@@ -161,7 +164,7 @@ impl<'a> Lowering<'_, 'a> {
         &mut self,
         flow: &mut Flow<'a>,
         number: usize,
-        levels: Vec<Level<'a, Vec<Entry<'a>>>>,
+        levels: Vec<Level<'a, Vec<Carried<'a>>>>,
     ) {
         let span = flow.steps[number - 1];
         self.effects.handles.clear();
@@ -173,11 +176,8 @@ impl<'a> Lowering<'_, 'a> {
         (flow.identity, flow.path, self.at.scope) =
             (state.clone().field(IDENTITY), Path::default(), ScopeId::EMPTY);
         for (statements, entries) in levels {
-            for mut entry in entries {
-                // A carried binding's `expr` holds the name of its member.
-                if let Entry::Binding(_, binding) = &mut entry
-                    && let Expr::Constant(Value::Str(key)) = binding.expr.clone()
-                {
+            for (mut entry, key) in entries {
+                if let (Entry::Binding(_, binding), Some(key)) = (&mut entry, key) {
                     let slot = Slot(self.rule.slots.insert_full(key.clone()).0);
                     self.emit(
                         Action::Bind(slot, state.clone().field(key.clone())),
@@ -348,15 +348,14 @@ impl<'a> Lowering<'_, 'a> {
     /// Records what the statements after a step need, and notes that they are to be lowered.
     fn save_state(&mut self, flow: &mut Flow<'a>, step: &Effect) -> Action {
         let number = 1 + flow.steps.partition_point(|span| *span < step.span);
-        let mut levels: Vec<Level<Vec<Entry>>> =
+        let mut levels: Vec<Level<Vec<Carried>>> =
             flow.path.below.iter().map(|(rest, _)| (*rest, vec![])).collect();
         let mut members = vec![(IDENTITY.into(), flow.identity.clone())];
         let is_read_later =
             |name: &str| flow.last_reads.get(name).is_some_and(|&at| at > step.span.start);
         let entries: Vec<_> = self.scopes.entries(self.at.scope).collect();
         for (scope, entry) in entries.into_iter().rev() {
-            let mut entry = entry.clone();
-            match &mut entry {
+            let key = match entry {
                 Entry::Binding(name, binding)
                     if is_read_later(name)
                         && let Expr::Slot(slot) = binding.expr =>
@@ -365,15 +364,15 @@ impl<'a> Lowering<'_, 'a> {
                     if let Role::Fact(identity) = &binding.role {
                         members.push((text!("{key}$fact"), identity.clone()));
                     }
-                    members
-                        .push((key.clone(), std::mem::replace(&mut binding.expr, constant(key))));
+                    members.push((key.clone(), binding.expr.clone()));
+                    Some(key)
                 }
-                Entry::Proof(proof) if proof.only_in.is_none() => {}
+                Entry::Proof(proof) if proof.only_in.is_none() => None,
                 _ => continue,
-            }
+            };
             let level =
                 flow.path.below.partition_point(|(_, outer)| *outer < scope).min(levels.len() - 1);
-            levels[level].1.push(entry);
+            levels[level].1.push((entry.clone(), key));
         }
         if members.iter().all(|_| self.cx.may_copy(step.keyword.span, step.keyword.span)) {
             flow.unlowered.entry(number).or_insert(levels);

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use foldhash::HashMap;
-use whip_ir::{Action, Handle, HandleId, On, Place, Statement, Text, text};
+use foldhash::{HashMap, HashSet};
+use whip_ir::{Action, Handle, HandleId, IndexMap, On, Place, Statement, Text, text};
 use whip_syntax::Span;
 use whip_syntax::ast::{self, Effect, EffectKind, Name, StatementKind};
 
@@ -25,6 +25,14 @@ pub(super) struct Frame<'a> {
     pub(super) prefix: Text,
     pub(super) call_site: Option<u32>,
     pub(super) names: HashMap<Key<'a>, Named<'a>>,
+    /// Every name that the body binds, in whatever block.
+    pub(super) bound: HashSet<&'a str>,
+}
+
+impl Frame<'_> {
+    pub(super) fn new(home: Home, prefix: Text, call_site: Option<u32>) -> Self {
+        Frame { home, prefix, call_site, names: HashMap::default(), bound: HashSet::default() }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -63,9 +71,8 @@ pub(super) struct Effects<'a> {
 
 impl Effects<'_> {
     pub(super) fn new(home: Home) -> Self {
-        let frame = Frame { home, prefix: Text::new(), call_site: None, names: HashMap::default() };
         Effects {
-            frames: vec![frame],
+            frames: vec![Frame::new(home, Text::new(), None)],
             handles: Vec::new(),
             ready: VecDeque::new(),
             block_order: Vec::new(),
@@ -82,7 +89,7 @@ pub(super) struct Survey<'a> {
     /// A name used again, and where it was used first.
     repeats: Vec<(&'a Name, Span)>,
     /// The names that a firing may have requested on its way here.
-    taken: whip_ir::IndexMap<Key<'a>, Span>,
+    taken: IndexMap<Key<'a>, Span>,
 }
 
 impl<'a> Survey<'a> {
@@ -126,6 +133,10 @@ impl<'a> Lowering<'_, 'a> {
     pub(super) fn survey(&mut self, body: &'a ast::Block) -> Survey<'a> {
         let mut survey = Survey::default();
         survey.block(body, false);
+        let bound = &mut self.effects.frames[self.at.frame].bound;
+        body.walk(&mut |statement| {
+            bound.extend(statement.bindings().into_iter().map(|name| &**name))
+        });
         for (name, first) in &survey.repeats {
             self.cx
                 .error(Code::Duplicate, name.span, format!("two effects are called `{name}`"))
@@ -177,10 +188,7 @@ impl<'a> Lowering<'_, 'a> {
     /// An action sees its own effects, and then those of the rule.
     pub(super) fn lookup_effect(&self, name: &str, by_then: bool) -> Option<Named<'a>> {
         let frames = [self.at.frame, 0].map(|frame| &self.effects.frames[frame]);
-        frames.into_iter().find_map(|frame| {
-            let names: &HashMap<Key<'_>, Named<'a>> = &frame.names;
-            names.get(&(name, by_then)).copied()
-        })
+        frames.into_iter().find_map(|frame| frame.names.get(&(name, by_then)).copied())
     }
 
     pub(super) fn effect_named(&self, name: &str) -> Option<Named<'a>> {
@@ -216,8 +224,9 @@ impl<'a> Lowering<'_, 'a> {
     /// Explains a name that is bound somewhere else in the rule. False if it is not.
     pub(super) fn report_out_of_reach(&mut self, name: &Name) -> bool {
         let named = self.effect_named(name).or(self.lookup_effect(name, true));
+        let is_bound = self.effects.frames[self.at.frame].bound.contains(&**name);
         let (code, message, help) = match named {
-            _ if self.at.in_lapse_arm && named.map_or(self.scopes.was_ever_bound(name), |n| n.in_region) => (
+            _ if self.at.in_lapse_arm && named.map_or(is_bound, |n| n.in_region) => (
                 Code::Region,
                 format!("`{name}` may not exist when the region lapses"),
                 format!("write `on lapse as got`; `got.{name}` is then the step's result, if it had one"),
@@ -232,7 +241,7 @@ impl<'a> Lowering<'_, 'a> {
                 format!("`{name}` has no result yet"),
                 format!("read it inside `after {name} succeeds {{ .. }}`"),
             ),
-            _ if named.is_some() || self.scopes.was_ever_bound(name) => (
+            _ if named.is_some() || is_bound => (
                 Code::Unknown,
                 format!("`{name}` is bound in another block, and cannot be seen here"),
                 "move this statement into that block".into(),

@@ -4,7 +4,6 @@
 
 use std::iter::successors;
 
-use foldhash::HashSet;
 use whip_ir::{BlockId, Expr, HandleId, Operator, Slot, Text, Type, Value};
 use whip_syntax::ast::{self, Name};
 
@@ -72,8 +71,6 @@ pub(super) enum Entry<'a> {
 pub(super) struct Scopes<'a> {
     /// Scope `n` is link `n - 1`: an entry and the scope that it extends.
     links: Vec<(Entry<'a>, ScopeId)>,
-    /// Every name that has been bound, in scope or not.
-    ever_bound: HashSet<Text>,
 }
 
 impl<'a> Scopes<'a> {
@@ -111,10 +108,6 @@ impl<'a> Scopes<'a> {
         let added: Vec<Entry> = added.map(|(_, entry)| entry.clone()).collect();
         added.into_iter().rev().fold(outer, |scope, entry| self.extend(scope, entry))
     }
-
-    pub(super) fn was_ever_bound(&self, name: &str) -> bool {
-        self.ever_bound.contains(name)
-    }
 }
 
 fn holds_query(expr: &Expr) -> bool {
@@ -126,7 +119,7 @@ fn holds_query(expr: &Expr) -> bool {
 impl<'a> Lowering<'_, 'a> {
     pub(super) fn bind(&mut self, name: &Name, binding: Binding<'a>) {
         self.refuse_reserved(name);
-        self.scopes.ever_bound.insert(name.value.clone());
+
         self.enter(Entry::Binding(name.value.clone(), binding));
     }
 

@@ -85,6 +85,7 @@ impl<'a> Lowering<'_, 'a> {
 
     fn check_recordable(&mut self, class: ClassId, span: Span) -> Option<ClassId> {
         if !self.cx.types.builtin.is_terminal(class) {
+            self.workflow.classes.insert(self.cx.schema[class].name.clone(), class);
             return Some(class);
         }
         let message =

@@ -263,6 +263,25 @@ impl Statement {
         }
     }
 
+    /// The names that this statement binds, for itself or for its blocks.
+    pub fn bindings(&self) -> Vec<&Name> {
+        match &*self.kind {
+            StatementKind::Effect { effect, handlers } => {
+                let handled = handlers.iter().flat_map(|handler| &handler.binding);
+                effect.modifiers.binding.iter().chain(handled).collect()
+            }
+            StatementKind::Then { binding, .. } | StatementKind::Redact { binding, .. } => {
+                vec![binding]
+            }
+            StatementKind::After(after) => after.binding.iter().collect(),
+            StatementKind::Case(case) => case.arms.iter().flat_map(|arm| &arm.binding).collect(),
+            StatementKind::Region(region) => {
+                region.lapse.iter().flat_map(|lapse| &lapse.binding).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     pub fn is_terminal(&self) -> bool {
         matches!(*self.kind, StatementKind::Complete(_) | StatementKind::Fail(_))
     }
