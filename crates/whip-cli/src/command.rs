@@ -5,6 +5,7 @@ mod budget;
 mod check;
 mod checkpoint;
 mod control;
+mod counters;
 mod diagnostics;
 mod effects;
 mod evidence;
@@ -15,7 +16,12 @@ mod handles;
 mod inbox;
 mod ingress;
 mod instances;
+mod issue;
+mod leases;
+mod ledger;
 mod log;
+mod mailbox;
+mod memory;
 mod message;
 mod progression;
 mod prune;
@@ -24,6 +30,7 @@ mod retry;
 mod revise;
 mod run;
 mod runs;
+mod script;
 mod signal;
 mod start;
 mod status;
@@ -136,4 +143,20 @@ commands! {
     Handles(InstanceArg) => handles::run,
     /// List a run's artifacts
     Artifacts(artifacts::Args) => artifacts::run,
+
+    /// File, claim, close and exchange the issues of the tracker
+    #[command(alias = "items")]
+    Issue(issue::Args) => issue::run,
+    /// List who holds which lease
+    Leases(leases::Args) => leases::run,
+    /// List what each counter has spent
+    Counters(counters::Args) => counters::run,
+    /// List the entries of ledgers
+    Ledger(ledger::Args) => ledger::run,
+    /// List memory pools and their entries
+    Memory(memory::Args) => memory::run,
+    /// List the messages of local channels
+    Mailbox(mailbox::Args) => mailbox::run,
+    /// List and verify the scripts of a manifest
+    Script(script::Args) => script::run,
 }

@@ -50,7 +50,7 @@ fn shape(program: &Program) -> String {
     format!("workflow `{}` takes {{{}}}", workflow.name, inputs.collect::<Vec<_>>().join(", "))
 }
 
-fn read(flag: &str, path: &Path, limit: usize) -> Result<String, Failure> {
+pub(crate) fn read(flag: &str, path: &Path, limit: usize) -> Result<String, Failure> {
     let refuse = |cause: &dyn std::fmt::Display| {
         invalid(flag, format_args!("cannot read `{}`: {cause}", path.display()))
     };

@@ -76,15 +76,19 @@ struct Ends {
 impl<'a> FileEffect<'a> {
     fn new(job: &'a Job) -> Result<Self, EffectError> {
         let (name, path) = (string(&job.input, "store"), string(&job.input, "path"));
-        let declared = job.site.workflow().file_stores.get(name).ok_or(EffectError::Malformed("store"))?;
+        let declared =
+            job.site.workflow().file_stores.get(name).ok_or(EffectError::Malformed("store"))?;
         let root = Path::new(declared.root.as_str());
         if is_live_database(&root.join(path)) {
             return Err(EffectError::LiveDatabase(path.into()));
         }
         let operation = job.kind().name().trim_start_matches("file.");
-        let granted = Globs::permitted(&job.ceiling(name, operation).ok_or(EffectError::Withheld(operation))?)?;
+        let granted = Globs::permitted(
+            &job.ceiling(name, operation).ok_or(EffectError::Withheld(operation))?,
+        )?;
         let Policy { read, write } = Policy::declared(declared)?;
-        let policy = Policy { read: read.intersect(granted.clone()), write: write.intersect(granted) };
+        let policy =
+            Policy { read: read.intersect(granted.clone()), write: write.intersect(granted) };
         Ok(Self { job, store: FileStore::new(Arc::new(LocalFiles::new(root)), policy), path })
     }
 
@@ -139,7 +143,8 @@ impl<'a> FileEffect<'a> {
     /// Writes the file, and gives the hash of what was written and whether the file is new.
     fn put(&self, bytes: &[u8]) -> Result<Value, EffectError> {
         let mode = setting(self.job, "mode")?;
-        let created = mode == WriteMode::Create || self.store.inspect(self.path, |_, _| Ok(()))?.is_none();
+        let created =
+            mode == WriteMode::Create || self.store.inspect(self.path, |_, _| Ok(()))?.is_none();
         let holds_bytes = |file: &mut dyn Contents, size| {
             let mut held = Vec::new();
             Ok(size == bytes.len() as u64 && file.read_to_end(&mut held).map(|_| held == bytes)?)

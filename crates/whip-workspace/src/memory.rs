@@ -154,7 +154,8 @@ fn granted_pool(job: &Job, operation: &str) -> Result<Text, Unfinished> {
     if job.ceiling(&pool, operation).is_some() {
         return Ok(pool);
     }
-    let reason = format!("the workflow that invoked this one did not grant `{operation}` on `{pool}`");
+    let reason =
+        format!("the workflow that invoked this one did not grant `{operation}` on `{pool}`");
     Err(Unfinished::Failed(Failure::new(reason)))
 }
 

@@ -5,3 +5,4 @@ mod files;
 mod net;
 mod process;
 mod rows;
+mod world;

@@ -13,7 +13,10 @@ use whip_providers::{World, WorldSettings};
 use self::job::job;
 
 fn worker(folder: &TempDir) -> World {
-    World::new(WorldSettings::from_environment(Environment::default(), &folder.path().join("store.sqlite")))
+    World::new(WorldSettings::from_environment(
+        Environment::default(),
+        &folder.path().join("store.sqlite"),
+    ))
 }
 
 fn contents(folder: &TempDir, name: &str) -> String {
@@ -25,7 +28,8 @@ fn again(job: &Job) -> Job {
 }
 
 fn send(effect: u64) -> Job {
-    let input = object! { "message": object! { "channel": "lobby", "text": format!("note {effect}") } };
+    let input =
+        object! { "message": object! { "channel": "lobby", "text": format!("note {effect}") } };
     job("channel lobby", r#"send via lobby { text "" } as sent"#, input, 1, effect)
 }
 
@@ -61,7 +65,8 @@ async fn a_message_is_written_once_wherever_a_crash_cut_its_line() {
         worker(&folder).run(again(&message)).await;
         let mut texts = Vec::new();
         let mailbox = folder.path().join("store.mailbox.jsonl");
-        whip_providers::channel::read_outbound(&mailbox, |message| texts.push(message.text)).unwrap();
+        whip_providers::channel::read_outbound(&mailbox, |message| texts.push(message.text))
+            .unwrap();
         assert_eq!(texts, ["note 1", "note 2"], "cut at {cut}");
     }
 }
@@ -82,7 +87,8 @@ async fn appends_land_in_order_and_are_never_repeated() {
     let world = worker(&folder);
     let Admission::Start(start) = world.admit(&write(&folder, "append", "")) else { panic!() };
     assert_eq!(start.recovery, Recovery::Never);
-    let appends = ('a'..='z').map(|letter| world.run(write(&folder, "append", &letter.to_string())));
+    let appends =
+        ('a'..='z').map(|letter| world.run(write(&folder, "append", &letter.to_string())));
     appends.collect::<tokio::task::JoinSet<_>>().join_all().await;
     assert_eq!(contents(&folder, "out"), ('a'..='z').collect::<String>());
 }
@@ -100,16 +106,23 @@ async fn an_appended_export_joins_the_table_that_is_there() {
     ] {
         fs::write(folder.path().join("out"), before).unwrap();
         let report = worker(&folder).run(export.clone()).await;
-        assert_eq!((&*contents(&folder, "out"), reason(&report).is_some()), (after, before == after));
+        assert_eq!(
+            (&*contents(&folder, "out"), reason(&report).is_some()),
+            (after, before == after)
+        );
     }
 }
 
 #[tokio::test]
 async fn a_child_writes_only_what_its_parent_granted() {
     let folder = tempfile::tempdir().unwrap();
-    for (operation, glob, allowed) in [("read", "*", false), ("write", "*.md", false), ("write", "o*", true)] {
-        let operations = Value::array([object! { "name": operation, "globs": Value::array([glob]) }]);
-        let ceilings = vec![Value::array([object! { "resource": "desk", "operations": operations }])];
+    for (operation, glob, allowed) in
+        [("read", "*", false), ("write", "*.md", false), ("write", "o*", true)]
+    {
+        let operations =
+            Value::array([object! { "name": operation, "globs": Value::array([glob]) }]);
+        let ceilings =
+            vec![Value::array([object! { "resource": "desk", "operations": operations }])];
         worker(&folder).run(Job { ceilings, ..write(&folder, "upsert", "") }).await;
         assert_eq!(folder.path().join("out").exists(), allowed, "{operation} {glob}");
     }

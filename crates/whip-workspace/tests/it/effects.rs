@@ -16,19 +16,27 @@ const DECLARATIONS: &str = r#"
 "#;
 
 fn acquire(instance: u128, wait: Option<i64>) -> Job {
-    let body = "acquire mount for 1 as slot after slot held { release slot } after slot contended {}";
+    let body =
+        "acquire mount for 1 as slot after slot held { release slot } after slot contended {}";
     let input = object! { "resource": "mount", "key": "east", "slots": 2, "ttl_seconds": 60, "wait_seconds": wait };
     job(DECLARATIONS, body, input, instance, wait.map_or(0, |_| 1))
 }
 
 fn consume(effect: u64, amount: i64) -> Job {
     let body = "consume water for 1 amount 1 as draw after draw ok {} after draw over {}";
-    job(DECLARATIONS, body, object! { "counter": "water", "key": "tent", "amount": amount }, 1, effect)
+    job(
+        DECLARATIONS,
+        body,
+        object! { "counter": "water", "key": "tent", "amount": amount },
+        1,
+        effect,
+    )
 }
 
 fn append(effect: u64) -> Job {
     let entry = object! { "name": "a" };
-    let input = object! { "ledger": "log", "entry": entry, "partition": "a", "retain_seconds": DAY };
+    let input =
+        object! { "ledger": "log", "entry": entry, "partition": "a", "retain_seconds": DAY };
     job(DECLARATIONS, r#"append Key { name "a" } to log"#, input, 1, effect)
 }
 
@@ -71,7 +79,10 @@ fn a_counter_spends_all_or_nothing_in_the_iso_week_of_its_zone() {
         (5, i64::MAX, monday_in_tokyo, "Over 0 2027-W01"),
     ] {
         let payload = perform(&mut workspace, consume(effect, amount), seconds);
-        assert_eq!(["variant", "remaining", "period"].map(|name| payload.get(name).to_text()).join(" "), expected);
+        assert_eq!(
+            ["variant", "remaining", "period"].map(|name| payload.get(name).to_text()).join(" "),
+            expected
+        );
     }
     assert!(perform(&mut workspace, consume(6, -1), 0).to_text().contains("at least 0"));
 }
@@ -82,7 +93,10 @@ fn a_lease_has_its_slots_until_a_holder_ends_or_lapses() {
     let try_at = |workspace: &mut Workspace, instance, seconds| {
         perform(workspace, acquire(instance, None), seconds).get("variant").to_text()
     };
-    assert_eq!([1, 2, 3].map(|instance| try_at(&mut workspace, instance, 0)), ["Held", "Held", "Contended"]);
+    assert_eq!(
+        [1, 2, 3].map(|instance| try_at(&mut workspace, instance, 0)),
+        ["Held", "Held", "Contended"]
+    );
     assert_eq!(perform(&mut workspace, acquire(1, Some(1)), 30).get("variant").to_text(), "Held");
     workspace.free(&[InstanceId(2)], at(30)).unwrap();
     assert_eq!(try_at(&mut workspace, 4, 30), "Held");
@@ -94,13 +108,19 @@ fn a_lease_has_its_slots_until_a_holder_ends_or_lapses() {
 fn only_as_many_waiters_start_as_there_are_slots_until_their_time_is_up() {
     let mut workspace = Workspace::in_memory();
     let starts = |workspace: &mut Workspace, instance, seconds| {
-        matches!(workspace.admit(&acquire(instance, Some(10)), at(seconds)).unwrap(), Admission::Start(_))
+        matches!(
+            workspace.admit(&acquire(instance, Some(10)), at(seconds)).unwrap(),
+            Admission::Start(_)
+        )
     };
     assert_eq!([1, 2, 3].map(|instance| starts(&mut workspace, instance, 0)), [true, true, false]);
     workspace.perform(&[acquire(1, Some(10)), acquire(2, Some(10))], at(0)).unwrap();
     assert_eq!(perform(&mut workspace, acquire(3, Some(10)), 9), Value::Null);
     assert!(!starts(&mut workspace, 3, 9) && starts(&mut workspace, 3, 10));
-    assert_eq!(perform(&mut workspace, acquire(3, Some(10)), 10).get("variant").to_text(), "Contended");
+    assert_eq!(
+        perform(&mut workspace, acquire(3, Some(10)), 10).get("variant").to_text(),
+        "Contended"
+    );
 }
 
 #[test]
@@ -118,7 +138,10 @@ fn curating_keeps_the_newest_of_each_duplicate() {
     let mut workspace = Workspace::in_memory();
     workspace.perform(&[learn(1), learn(2), learn(3)], at(0)).unwrap();
     let curate = job(DECLARATIONS, "curate notes as tidy", object! { "pool": "notes" }, 1, 4);
-    assert_eq!(perform(&mut workspace, curate, 0), object! { "pool": "notes", "removed": 2, "kept": 1 });
+    assert_eq!(
+        perform(&mut workspace, curate, 0),
+        object! { "pool": "notes", "removed": 2, "kept": 1 }
+    );
     let found = workspace.recall("notes", "frost", 8).unwrap();
     assert_eq!(found.iter().map(|memory| memory.memory_id).collect::<Vec<_>>(), [3]);
 }

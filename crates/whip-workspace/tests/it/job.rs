@@ -6,8 +6,15 @@ use whip_ir::{EffectId, InstanceId, Job, RequestId, RunId, Site, Value};
 
 /// The first run of an instance's effect number `effect`. Its statement opens `body`, in a workflow
 /// with these declarations, and `input` is what that statement evaluates to.
-pub(crate) fn job(declarations: &str, body: &str, input: Value, instance: u128, effect: u64) -> Job {
-    let source = format!("@service workflow Test\n{declarations}\nrule go when started => {{ {body} }}");
+pub(crate) fn job(
+    declarations: &str,
+    body: &str,
+    input: Value,
+    instance: u128,
+    effect: u64,
+) -> Job {
+    let source =
+        format!("@service workflow Test\n{declarations}\nrule go when started => {{ {body} }}");
     let compiled = whip_compiler::compile_text(&source, &Default::default());
     let program = Arc::new(compiled.unwrap_or_else(|error| panic!("{error}")).program);
     Job {

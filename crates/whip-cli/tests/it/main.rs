@@ -1,0 +1,6 @@
+#![cfg(test)]
+
+mod conformance;
+mod exec;
+mod issue;
+mod sandbox;
