@@ -30,7 +30,8 @@ impl Engine {
         };
         let program = Arc::new(program);
         let version = self.archive.version(&program, program.root);
-        let candidate = Candidate { renamed: Vec::new(), version, policy, existing };
+        let candidate =
+            Candidate { renamed: renamed_rules(&active, &version), version, policy, existing };
         let replay = self.recall(id)?;
         self.with_history(id, replay, |instance| {
             let plan = instance.plan_revision(&candidate);
@@ -107,4 +108,22 @@ impl Engine {
         }
         Ok(done)
     }
+}
+
+/// Pairs the rules that are gone with new ones that differ from them only in name.
+fn renamed_rules(old: &Version, new: &Version) -> Vec<(Text, Text)> {
+    let only_in = |own: &Version, other: &Version| {
+        let rules = own.workflow().rules.keys().enumerate();
+        let rules = rules.filter(|(_, name)| !other.workflow().rules.contains_key(*name));
+        Vec::from_iter(rules.map(|(rule, name)| {
+            (whip_compiler::fingerprint(&own.program, own.workflow, rule), name.clone())
+        }))
+    };
+    let mut gone = HashMap::<_, Vec<_>>::default();
+    only_in(old, new)
+        .into_iter()
+        .rev()
+        .for_each(|(print, name)| gone.entry(print).or_default().push(name));
+    let pair = |(print, name)| Some((gone.get_mut(&print)?.pop()?, name));
+    only_in(new, old).into_iter().filter_map(pair).collect()
 }
