@@ -30,7 +30,7 @@ pub(crate) struct Unit<'a> {
     pub(crate) item: &'a Item,
     pub(crate) syntax: &'a ast::Workflow,
     pub(crate) interface: Interface,
-    pub(crate) rules: Vec<RuleNotes>,
+    pub(crate) rules: Vec<RuleNotes<'a>>,
 }
 
 impl Unit<'_> {
@@ -127,18 +127,16 @@ impl<'a> Checker<'a> {
 
     fn check_pattern_item(&mut self, item: &Item) {
         let mut refuse = |span, what: &str| {
-            self.error(Code::Pattern, span, format!("a pattern cannot hold {what}"));
+            self.error(Code::Pattern, span, format!("a pattern cannot hold {what}"))
+                .help("move this to the workflow; a pattern's rules reach it by recording facts");
         };
         match &item.kind {
-            ItemKind::Contract(_) => refuse(item.span, "a contract, which belongs to a workflow"),
+            ItemKind::Contract(_) => refuse(item.span, "a contract"),
             ItemKind::Pattern(_) => refuse(item.span, "another pattern"),
             ItemKind::Apply(_) => refuse(item.span, "`apply`"),
             ItemKind::Rule(rule) | ItemKind::Flow(rule) => rule.body.walk(&mut |statement| {
                 if statement.is_terminal() {
-                    refuse(
-                        statement.keyword,
-                        "a terminal; record a fact for the workflow to end on",
-                    );
+                    refuse(statement.keyword, "a terminal");
                 }
             }),
             _ => {}

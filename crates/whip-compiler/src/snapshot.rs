@@ -4,16 +4,15 @@
 mod expr;
 mod rule;
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter, Result};
 
 pub(crate) use expr::Printer;
 pub(crate) use rule::outcome;
 use whip_ir::{
-    Agent, Class, Days, Digest, Feed, Missed, Origin, Program, Recurrence, Rule, Schedule, Schema,
-    Text, Value, Workflow,
+    Agent, Class, ClassId, Days, Digest, EffectKind, Feed, Missed, Origin, Program, Recurrence,
+    Rule, Schedule, Schema, Text, Type, Value, Workflow,
 };
-
-use crate::types::Builtins;
 
 /// The text that `whip check` prints, and that `ir_hash` covers.
 pub fn snapshot(program: &Program) -> String {
@@ -43,10 +42,26 @@ fn write_program(program: &Program, f: &mut Formatter) -> Result {
             joined(enumeration.variants.keys(), ", ")
         )?;
     }
-    for class in schema.classes.iter().skip(Builtins::count()) {
-        write_class(schema, class, f)?;
-    }
+    written_classes(program)
+        .into_iter()
+        .try_for_each(|class| write_class(schema, &schema[class], f))?;
     program.workflows.values().try_for_each(|workflow| write_workflow(schema, workflow, f))
+}
+
+/// The classes whose fields the author chose. The payloads of effects follow from the rest.
+fn written_classes(program: &Program) -> BTreeSet<ClassId> {
+    let variants = program.schema.enums.iter().flat_map(|one| one.variants.values().flatten());
+    let mut classes: BTreeSet<ClassId> = variants.copied().collect();
+    for workflow in program.workflows.values() {
+        classes.extend(workflow.classes.values().chain(workflow.signals.values()));
+        let requests = workflow.rules.values().flat_map(|rule| rule.requests.values());
+        let decided =
+            requests.filter(|request| request.kind == EffectKind::Coerce).map(|r| &r.output);
+        for ty in workflow.outputs.values().chain(workflow.failures.values()).chain(decided) {
+            classes.extend(if let Type::Class(class) = ty { Some(*class) } else { None });
+        }
+    }
+    classes
 }
 
 /// The items with `separator` between them.

@@ -2,8 +2,6 @@
 
 pub const MIB: usize = 1 << 20;
 
-pub const SOURCE_BYTES: usize = 16 * MIB;
-pub const SOURCE_NESTING: usize = 200;
 pub const VALUE_BYTES: usize = 16 * MIB;
 pub const VALUE_NESTING: usize = 100;
 pub const IMPORT_BYTES: usize = 1024 * MIB;

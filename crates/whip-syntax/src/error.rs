@@ -41,8 +41,9 @@ impl SyntaxError {
         SyntaxError { kind, span, message: message.into(), help: None }
     }
 
+    /// Help that is already there is closer to the cause, and stays.
     pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
-        self.help = Some(help.into());
+        self.help.get_or_insert_with(|| help.into());
         self
     }
 

@@ -2,6 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 use whip_ir::{Action, EffectKind, Rule, Schema, Type, Workflow};
+use whip_syntax::ast::Ready;
 
 use super::statements;
 use crate::Code;
@@ -25,16 +26,19 @@ pub(super) fn check(checker: &mut Checker, workflow: &Workflow, notes: &[RuleNot
     let mut starved = Vec::new();
     for rule in notes.iter().filter(|rule| !rule.is_external) {
         let clauses = workflow.rules.get(&rule.key).into_iter().flat_map(|rule| &rule.clauses);
-        let mut needs =
-            clauses.zip(&rule.clauses).filter(|(fact, _)| needs_producer(checker, fact));
-        let unproduced = needs.clone().find(|(fact, _)| !produced.contains(fact.as_str()));
-        let unreached = needs.find(|(fact, _)| !reachable.contains(fact.as_str()));
+        let mut needs = clauses.zip(&rule.clauses);
+        let unproduced = needs.clone().find(|(fact, written)| {
+            let is_answer = matches!(written.value, Ready::CompletedTurn(_) | Ready::HumanAnswered);
+            (is_answer || needs_producer(checker, fact)) && !produced.contains(fact.as_str())
+        });
+        let unreached = needs
+            .find(|(fact, _)| needs_producer(checker, fact) && !reachable.contains(fact.as_str()));
         starved
             .extend(unproduced.or(unreached).map(|need| (&rule.name, need, unproduced.is_some())));
     }
     // A rule that can never fire explains those that only it would feed.
     let has_error = starved.iter().any(|(.., is_error)| *is_error);
-    for (rule, (fact, span), _) in
+    for (rule, (fact, written), _) in
         starved.into_iter().filter(|(.., is_error)| *is_error == has_error)
     {
         if !has_error {
@@ -42,7 +46,7 @@ pub(super) fn check(checker: &mut Checker, workflow: &Workflow, notes: &[RuleNot
                 "rule `{rule}` is unreachable: no input, table or outside event leads to `{fact}`"
             );
             checker
-                .warn(Code::Unreachable, *span, message)
+                .warn(Code::Unreachable, written.span, message)
                 .help("only rules that cannot fire produce it; record a first one `when started`");
             continue;
         }
@@ -54,7 +58,7 @@ pub(super) fn check(checker: &mut Checker, workflow: &Workflow, notes: &[RuleNot
         checker
             .error(
                 Code::NeverFires,
-                *span,
+                written.span,
                 format!("rule `{rule}` can never fire: nothing produces `{fact}`"),
             )
             .help(help);
@@ -63,8 +67,7 @@ pub(super) fn check(checker: &mut Checker, workflow: &Workflow, notes: &[RuleNot
 
 /// Signals and other dotted facts come from outside, as do those with a built-in class's name.
 fn needs_producer(checker: &Checker, fact: &str) -> bool {
-    matches!(fact, TURN | ANSWER)
-        || !(fact.contains('.') || checker.types.builtin.named(fact).is_some())
+    !fact.contains('.') && checker.types.builtin.named(fact).is_none()
 }
 
 struct Supply {

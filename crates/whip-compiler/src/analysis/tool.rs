@@ -31,13 +31,13 @@ pub(super) fn check(checker: &mut Checker, workflow: &Workflow, notes: &[RuleNot
             refuse(rule.name.span, "have an `@external` rule");
         }
         let clauses = workflow.rules.get(&rule.key).into_iter().flat_map(|rule| &rule.clauses);
-        for (fact, span) in clauses.zip(&rule.clauses) {
+        for (fact, written) in clauses.zip(&rule.clauses) {
             if workflow.signals.contains_key(fact) {
-                refuse(*span, "wait for a signal");
+                refuse(written.span, "wait for a signal");
             } else if fact.starts_with("message.") {
-                refuse(*span, "wait for a message");
+                refuse(written.span, "wait for a message");
             } else if fact.starts_with("human.") {
-                refuse(*span, "wait for a person");
+                refuse(written.span, "wait for a person");
             }
         }
     }

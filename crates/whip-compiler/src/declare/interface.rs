@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use whip_ir::{IndexMap, Text, Type, text};
-use whip_syntax::ast::{Contract, ContractKind, ItemKind, Shape, StatementKind};
+use whip_syntax::ast::{Action, Contract, ContractKind, ItemKind, Rule, Shape, StatementKind};
 
 use crate::Code;
 use crate::checker::Checker;
@@ -27,7 +27,9 @@ impl<'a> Checker<'a> {
             self.home = home;
             match &item.kind {
                 ItemKind::Contract(contract) => contracts.push(contract),
-                ItemKind::Rule(rule) | ItemKind::Flow(rule) => rule.body.walk(&mut |statement| {
+                ItemKind::Rule(Rule { body, .. })
+                | ItemKind::Flow(Rule { body, .. })
+                | ItemKind::Action(Action { body, .. }) => body.walk(&mut |statement| {
                     if let StatementKind::Milestone { name, class, .. } = &*statement.kind {
                         let ty = class.as_ref().and_then(|class| self.lookup_type(class));
                         let known = interface.milestones.get(&name.value);

@@ -301,8 +301,11 @@ impl<'a> Lowering<'_, 'a> {
         if self.cx.diagnostics.has_gaps() {
             return;
         }
-        let fate =
-            if self.workflow.service { "is only recorded" } else { "fails the whole instance" };
+        let fate = if self.workflow.service {
+            "would go unhandled"
+        } else {
+            "would fail the whole instance"
+        };
         for (progress, handle) in self.effects.handles.iter().zip(self.rule.handles.values()) {
             let (effect, name) = (progress.effect, handle.name.as_deref().unwrap_or_default());
             let lacks = |on| {

@@ -60,6 +60,11 @@ fn as_constant(expr: &Expr) -> Option<Value> {
     if let Expr::Constant(value) = expr { Some(value.clone()) } else { None }
 }
 
+/// A member of an object, read now if the object is a constant.
+pub(super) fn member_of(object: Expr, name: &str) -> Expr {
+    as_constant(&object).map_or_else(|| object.field(name), |value| constant(value.get(name)))
+}
+
 pub(super) fn array(elements: Vec<Expr>) -> Expr {
     match elements.iter().map(as_constant).collect::<Option<Vec<_>>>() {
         Some(values) => constant(Value::array(values)),
@@ -174,7 +179,11 @@ impl<'a> Lowering<'_, 'a> {
 
     /// Reports an operand that an operator or function does not take.
     fn wrong_operand(&mut self, span: Span, ty: &Type, wanted: &str) -> Typed {
-        self.cx.error(Code::Operand, span, format!("{wanted}, but this is {}", self.cx.show(ty)));
+        self.cx.error(
+            Code::Operand,
+            span,
+            format!("{wanted}, but this is {}", self.cx.show(&widened(ty.clone()))),
+        );
         Typed::unknown()
     }
 

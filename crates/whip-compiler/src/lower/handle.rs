@@ -171,7 +171,7 @@ impl<'a> Lowering<'_, 'a> {
     ) -> HandleId {
         let key = text!("{}{base}", self.effects.frames[self.at.frame].prefix);
         let taken = self.rule.handles.contains_key(&key) || name.is_none();
-        let key = if taken { self.unique(text!("{key}$")) } else { key };
+        let key = if taken { self.unique(text!("${key}")) } else { key };
         self.rule.handles.insert(key, Handle { name: name.map(Text::from), place: Place::Outside });
         let (scope, payloads, waiting, observed) = (None, None, Vec::new(), Vec::new());
         self.effects.handles.push(Progress {

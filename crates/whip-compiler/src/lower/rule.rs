@@ -7,13 +7,13 @@ use whip_syntax::ast::{self, Item};
 use super::Lowering;
 
 /// What the analyses need to know of a rule or flow besides its core form.
-pub(crate) struct RuleNotes {
+pub(crate) struct RuleNotes<'a> {
     /// Of the rule, or of a flow's first part, in [`whip_ir::Workflow::rules`].
     pub(crate) key: Text,
     pub(crate) name: ast::Name,
     pub(crate) is_external: bool,
-    /// Where each of [`Rule::clauses`] is written.
-    pub(crate) clauses: Vec<Span>,
+    /// How each of [`Rule::clauses`] is written.
+    pub(crate) clauses: Vec<&'a ast::Spanned<ast::Ready>>,
 }
 
 impl<'a> Lowering<'_, 'a> {

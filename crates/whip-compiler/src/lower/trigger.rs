@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use whip_ir::{ChannelProvider, ClassId, Condition, Expr, Operator, READY_ISSUE, Text, Type, text};
 use whip_syntax::Span;
-use whip_syntax::ast::{self, BinaryOp, ExprKind, Name, Ready, ResourceKind, Trigger};
+use whip_syntax::ast::{self, BinaryOp, ExprKind, Name, Ready, ResourceKind, Spanned, Trigger};
 
 use super::Lowering;
 use super::expr::{UNKNOWN, constant};
@@ -23,9 +23,9 @@ struct Matched {
 }
 
 impl<'a> Lowering<'_, 'a> {
-    /// Returns where each clause that matches facts is written.
-    pub(super) fn triggers(&mut self, triggers: &'a [Trigger]) -> Vec<Span> {
-        let mut spans = Vec::new();
+    /// Returns the clauses that match facts.
+    pub(super) fn triggers(&mut self, triggers: &'a [Trigger]) -> Vec<&'a Spanned<Ready>> {
+        let mut clauses = Vec::new();
         let mut bound = HashMap::default();
         for Trigger { ready, binding, guard } in triggers {
             if let Some(name) = binding
@@ -40,7 +40,7 @@ impl<'a> Lowering<'_, 'a> {
             if !matches!(ready.value, Ready::Started | Ready::Available(_)) {
                 let matched = self.matched(&ready.value);
                 self.clause(matched, binding.as_ref(), ready.span);
-                spans.push(ready.span);
+                clauses.push(ready);
             } else if let Some(name) = binding {
                 let message =
                     format!("{} matches no fact, so it binds nothing", self.cx.quote(ready.span));
@@ -49,12 +49,14 @@ impl<'a> Lowering<'_, 'a> {
             }
             guard.iter().for_each(|guard| self.conjuncts(guard));
         }
-        spans
+        clauses
     }
 
     fn clause(&mut self, matched: Option<Matched>, binding: Option<&Name>, span: Span) {
-        let unknown = || Matched { name: Text::new(), ty: Type::Dynamic, restriction: None };
-        let Matched { name, ty, restriction } = matched.unwrap_or_else(unknown);
+        let Matched { name, ty, restriction } = matched.unwrap_or_else(|| {
+            self.cx.diagnostics.note_gap();
+            Matched { name: Text::new(), ty: Type::Dynamic, restriction: None }
+        });
         let role = Role::Fact(Expr::Matched(self.rule.clauses.len()));
         self.rule.clauses.push(name);
         let expr = Expr::Slot(match binding {
@@ -147,9 +149,8 @@ impl<'a> Lowering<'_, 'a> {
         if self.cx.lookup_type(name).is_none() && meant.contains('.') {
             return self.cx.signal(name);
         }
-        if self.cx.lookup_type(name).is_none()
-            && self.cx.diagnostics.nearest(name, ["started"]).is_some()
-        {
+        let is_unknown = self.cx.lookup_type(name).is_none() && !self.cx.names.is_excused(name);
+        if is_unknown && self.cx.diagnostics.nearest(name, ["started"]).is_some() {
             self.cx
                 .error(Code::Unknown, name.span, format!("there is no class `{name}`"))
                 .suggest(Some("started"));

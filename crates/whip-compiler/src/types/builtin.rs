@@ -98,13 +98,6 @@ impl Builtins {
         }
     }
 
-    /// How many of a schema's first classes are built in.
-    pub(crate) fn count() -> usize {
-        let mut schema = Schema::default();
-        Self::new(&mut schema);
-        schema.classes.len()
-    }
-
     pub(crate) fn named(&self, name: &str) -> Option<ClassId> {
         self.named.get(name).copied()
     }

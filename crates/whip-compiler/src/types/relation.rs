@@ -4,7 +4,6 @@ use foldhash::HashSet;
 use whip_ir::limits::VALUE_NESTING;
 use whip_ir::{ClassId, Duration, IndexSet, Schema, Text, Time, Type};
 
-use super::union;
 use crate::checker::Checker;
 
 pub(crate) fn is_number(ty: &Type) -> bool {
@@ -29,6 +28,15 @@ pub(crate) fn widened(ty: Type) -> Type {
 
 pub(crate) fn members(ty: &Type) -> &[Type] {
     if let Type::Union(members) = ty { members } else { std::slice::from_ref(ty) }
+}
+
+/// Whether `text` is one of the literals or agents of the type.
+fn names(ty: &Type, text: &str) -> bool {
+    members(ty).iter().any(|member| match member {
+        Type::Literal(literal) => literal == text,
+        Type::Agent(agents) => agents.iter().any(|agent| agent == text),
+        _ => false,
+    })
 }
 
 struct Assignment<'a> {
@@ -58,9 +66,10 @@ impl Assignment<'_> {
             (Dynamic, _) | (_, Dynamic) | (Null, Optional(_)) | (Int, Float) => true,
             (_, Optional(to)) => self.fits(from.present(), to),
             (Union(from), _) if from.iter().all(is_literal) => {
-                let targets: HashSet<&Type> = members(to).iter().collect();
-                from.iter().any(|member| targets.contains(member)) || targets.contains(&String)
+                let overlaps = |member: &Type| matches!(member, Literal(text) if names(to, text));
+                members(to).contains(&String) || from.iter().any(overlaps)
             }
+            (Agent(from), _) if from.iter().any(|agent| names(to, agent)) => true,
             (Union(from), _) => from.iter().all(|member| self.fits(member, to)),
             (_, Union(to)) => to.iter().any(|member| self.fits(from, member)),
             (Literal(_) | Agent(_) | Time | Duration, String) => true,
@@ -68,7 +77,7 @@ impl Assignment<'_> {
             (Literal(text), Time) => self::Time::parse(text).is_some(),
             (Literal(text), Duration) => self::Duration::parse(text).is_some(),
             (Enum(id), String) => self.schema[*id].variants.values().all(Option::is_none),
-            (Agent(from), Agent(to)) => from.iter().any(|agent| to.contains(agent)),
+
             (Array(from), Array(to)) | (Map(from), Map(to)) => self.fits(from, to),
             (Class(from), Enum(to)) => {
                 let variant = self.schema[*from].variant.as_ref();
@@ -149,11 +158,7 @@ impl Checker<'_> {
             }
             _ => return None,
         };
-        Some(union(
-            [present]
-                .into_iter()
-                .chain([left, right].iter().any(|ty| ty.admits_null()).then_some(Null)),
-        ))
+        Some(if left.admits_null() || right.admits_null() { present.optional() } else { present })
     }
 
     /// Every text that a value of the type can be, if there are finitely many.
@@ -173,10 +178,8 @@ impl Checker<'_> {
     /// The part of `ty` that has a variant, literal or agent of this name.
     pub(crate) fn member_with<'t>(&self, ty: &'t Type, name: &str) -> Option<&'t Type> {
         members(ty.present()).iter().find(|member| match member {
-            Type::Literal(text) => text == name,
-            Type::Agent(agents) => agents.iter().any(|agent| agent == name),
             Type::Enum(id) => self.schema[*id].variants.contains_key(name),
-            _ => false,
+            other => names(other, name),
         })
     }
 

@@ -6,7 +6,7 @@ use whip_syntax::ast::{self, Effect, EffectKind as Syntax, Fields, Name, Resourc
 use super::Lowered;
 use crate::Code;
 use crate::lower::Lowering;
-use crate::lower::expr::{Typed, constant, text_of};
+use crate::lower::expr::{Typed, constant, member_of, text_of};
 use crate::lower::scope::Role;
 use crate::types::{Members, literals};
 
@@ -214,7 +214,7 @@ impl<'a> Lowering<'_, 'a> {
         Some(
             (lowered.with("ledger", constant(name)))
                 .with("schema", constant(&self.cx.schema[ledger.entry].name))
-                .with("partition", text_of(vec![entry.clone().field(ledger.partition_by)]))
+                .with("partition", text_of(vec![member_of(entry.clone(), &ledger.partition_by)]))
                 .with("entry", entry)
                 .with("retain_seconds", constant(ledger.retain.as_secs())),
         )
@@ -251,7 +251,10 @@ impl<'a> Lowering<'_, 'a> {
         fields: Option<&'a Fields>,
     ) -> Expr {
         let shape = Members::default().with(member, Type::String.optional());
-        self.block_of(&Name { value: keyword.into(), span: pool.span }, shape, fields).field(member)
+        member_of(
+            self.block_of(&Name { value: keyword.into(), span: pool.span }, shape, fields),
+            member,
+        )
     }
 
     pub(super) fn recall(&mut self, pool: &Name, query: &'a ast::Expr) -> Option<Lowered> {

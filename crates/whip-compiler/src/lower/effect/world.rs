@@ -8,7 +8,7 @@ use whip_syntax::ast::{
 use super::Lowered;
 use crate::Code;
 use crate::lower::Lowering;
-use crate::lower::expr::{UNKNOWN, constant, object};
+use crate::lower::expr::{UNKNOWN, constant, member_of, object};
 use crate::names::Kind;
 use crate::types::{Members, union};
 
@@ -192,7 +192,7 @@ impl<'a> Lowering<'_, 'a> {
         let provider = self.workflow.channels.get(&channel)?.provider.to_string();
         let address = [("channel", constant(channel)), ("provider", constant(provider))];
         let content =
-            ["text", "markdown", "thread_id"].map(|name| (name, content.clone().field(name)));
+            ["text", "markdown", "thread_id"].map(|name| (name, member_of(content.clone(), name)));
         let lowered = Lowered::new(EffectKind::Send, Type::Class(self.cx.types.builtin.receipt));
         Some(
             lowered

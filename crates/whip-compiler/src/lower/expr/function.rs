@@ -106,9 +106,7 @@ impl<'a> Lowering<'_, 'a> {
             Some(count) if is_count && is_collection => {
                 return Typed::new(Expr::Call(count, vec![expr]), Type::Int);
             }
-            Some(_) if is_count => {
-                "`count` takes a query, an array or a map (`len` measures a string)"
-            }
+            Some(_) if is_count => "`count` takes a query, an array or a map ",
             Some(empty) if has_size || ty == Type::Null => {
                 return Typed::new(Expr::Call(empty, vec![expr]), Type::Bool);
             }

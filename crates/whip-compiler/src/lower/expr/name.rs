@@ -90,8 +90,13 @@ impl<'a> Lowering<'_, 'a> {
                 .error(Code::Coercion, name.span, message)
                 .help("a prompt sees only the parameters and `ctx.output_format`")
                 .suggest(likely);
-        } else if self.report_out_of_reach(name) {
-        } else if let Some(ty) = symbols.filter(|_| likely.is_none())
+        } else if !self.report_out_of_reach(name) {
+            self.report_unknown_name(name, symbols, likely);
+        }
+    }
+
+    fn report_unknown_name(&mut self, name: &Name, symbols: Option<&Type>, likely: Option<String>) {
+        if let Some(ty) = symbols.filter(|_| likely.is_none())
             && let Some(values) = self.cx.spellings(ty)
         {
             let message = format!("`{name}` is not a value of {}", self.cx.show(ty));

@@ -171,7 +171,9 @@ impl<'a> Lowering<'_, 'a> {
         {
             return Typed::unknown();
         }
-        self.infer_among(syntax, Some(&known.ty))
+        // A quoted string offers no symbols: a name beside it is a binding or a field.
+        let is_quoted = matches!(known.ty, Type::Literal(_)) && spelling(known).is_some();
+        self.infer_among(syntax, (!is_quoted).then_some(&known.ty))
     }
 
     fn equality(&mut self, operator: Operator, left: &'a ast::Expr, right: &'a ast::Expr) -> Typed {

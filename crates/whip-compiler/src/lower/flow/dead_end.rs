@@ -39,7 +39,7 @@ impl Lowering<'_, '_> {
                             .warn(
                                 Code::Unhandled,
                                 timeout.span,
-                                "this timeout fails the whole instance",
+                                "this timeout would fail the whole instance",
                             )
                             .help("add `on timeout { .. }` below the step");
                     }

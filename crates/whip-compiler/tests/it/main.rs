@@ -1,0 +1,37 @@
+#![cfg(test)]
+
+mod bundle;
+mod limits;
+mod lowering;
+mod manual;
+mod mistakes;
+mod robustness;
+
+use whip_compiler::{Code, CompileError, Compiled, Options, Report, compile_text};
+use whip_ir::Program;
+
+/// The workflow `W` is the root wherever there is one.
+fn options(source: &str) -> Options {
+    let root = source.contains("workflow W ").then(|| "W".into());
+    Options { root, hosted: source.starts_with("# hosted") }
+}
+
+fn report_of(result: Result<Compiled, CompileError>) -> Report {
+    match result {
+        Ok(compiled) => compiled.warnings,
+        Err(CompileError::Refused(report)) => report,
+        Err(other) => panic!("{other}"),
+    }
+}
+
+fn report(source: &str) -> Report {
+    report_of(compile_text(source, &options(source)))
+}
+
+fn codes(report: &Report) -> Vec<Code> {
+    report.diagnostics().iter().map(|diagnostic| diagnostic.code).collect()
+}
+
+fn program(source: &str) -> Program {
+    compile_text(source, &options(source)).unwrap_or_else(|error| panic!("{error}")).program
+}
