@@ -156,7 +156,10 @@ impl Session<'_> {
             [blocker] => blocker,
             [word, blocker] if word == "depends-on" => blocker,
             _ => {
-                return Err(Failure::new(Kind::Usage, "write `dep add BLOCKED depends-on BLOCKER`"));
+                return Err(Failure::new(
+                    Kind::Usage,
+                    "write `dep add BLOCKED depends-on BLOCKER`",
+                ));
             }
         };
         let link = Change::Link { from: from.clone(), kind: RelationKind::Blocks, dep_kind };

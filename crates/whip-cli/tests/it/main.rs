@@ -1,6 +1,8 @@
 #![cfg(test)]
 
 mod conformance;
+mod docs;
+mod examples;
 mod exec;
 mod issue;
 mod sandbox;
