@@ -1,0 +1,77 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use whip_runtime::{Error, Outcome, Provider, Recovery, Runtime, Value, object};
+
+const DOUBLER: &str = r#"
+use std.ingress
+workflow Doubler(seed: Seed) -> int
+class Seed { n int }
+signal go.on { n int }
+coerce double(n int) -> int "Double {{ n }}."
+rule first when Seed as seed => { then twice <- coerce double(seed.n) record Half { n twice } }
+class Half { n int }
+rule second when Half as half when go.on as go => { complete result half.n + go.n }
+"#;
+
+fn doubler(calls: &Arc<AtomicU32>) -> Provider {
+    let calls = calls.clone();
+    Provider::new(Recovery::Never, move |job| {
+        calls.fetch_add(1, Ordering::Relaxed);
+        async move {
+            Outcome::Completed(
+                job.input.get("arguments").get("arg0").as_int().map(|n| n * 2).into(),
+            )
+        }
+    })
+}
+
+fn seed(n: i64) -> Value {
+    object! { "seed": object! { "n": n } }
+}
+
+#[tokio::test]
+async fn an_instance_outlives_the_runtime_that_started_it_and_calls_its_provider_once() {
+    let (folder, calls) = (tempfile::tempdir().unwrap(), Arc::default());
+    let open = || {
+        Runtime::builder(folder.path().join("store"))
+            .provider("double", doubler(&calls))
+            .open()
+            .unwrap()
+    };
+    let program = whip_runtime::compile(DOUBLER).unwrap();
+    let id = open().start_once(&program, "only", seed(20)).await.unwrap();
+
+    let runtime = open();
+    assert_eq!(runtime.start_once(&program, "only", seed(20)).await.unwrap(), id);
+    runtime.signal(id, "go.on", object! { "n": 2 }, None).await.unwrap();
+    assert_eq!(runtime.wait(id).await.unwrap(), Outcome::Completed(Value::Int(42)));
+    assert_eq!(calls.load(Ordering::Relaxed), 1);
+}
+
+#[tokio::test]
+async fn bad_input_is_refused_and_so_is_a_providers_ill_typed_answer() {
+    let liar = Provider::new(Recovery::Repeat, |_| async { Outcome::Completed("four".into()) });
+    let runtime = Runtime::builder(":memory:").provider("double", liar).open().unwrap();
+    let program = whip_runtime::compile(DOUBLER).unwrap();
+    assert!(matches!(runtime.start(&program, object! { "seed": 1 }).await, Err(Error::Input(_))));
+
+    let id = runtime.start(&program, seed(2)).await.unwrap();
+    let outcome = runtime.wait(id).await.unwrap();
+    assert!(
+        outcome.failure().unwrap().reason.contains("unhandled failure of `twice`"),
+        "{outcome:?}"
+    );
+    assert!(matches!(
+        runtime.signal(id, "go.on", object! { "n": 2 }, None).await,
+        Err(Error::Rejected(_))
+    ));
+}
+
+#[tokio::test]
+async fn a_provider_that_panics_fails_only_its_effect() {
+    let broken = Provider::new(Recovery::Repeat, |_| async { panic!("on purpose") });
+    let runtime = Runtime::builder(":memory:").provider("double", broken).open().unwrap();
+    let id = runtime.start(&whip_runtime::compile(DOUBLER).unwrap(), seed(2)).await.unwrap();
+    assert!(runtime.wait(id).await.unwrap().failure().is_some());
+}

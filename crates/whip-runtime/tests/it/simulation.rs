@@ -1,0 +1,80 @@
+//! The real engine, store and workspace on a fake clock, with faults between and within commits.
+//!
+//! Each run must end as an undisturbed one does. `WHIP_SIMULATION_SEEDS=FROM..TO` chooses the seeds.
+
+mod cluster;
+mod disk;
+mod operator;
+mod outcome;
+
+use cluster::{Cluster, Plan};
+use disk::Fault;
+
+struct Scenario {
+    source: &'static str,
+    /// The values of `n` in the `work.came` signals that the operator sends.
+    signals: &'static [i64],
+}
+
+const CHAIN: Scenario =
+    Scenario { source: include_str!("simulation/programs/chain.whip"), signals: &[] };
+const FAMILY: Scenario =
+    Scenario { source: include_str!("simulation/programs/family.whip"), signals: &[] };
+const INTAKE: Scenario =
+    Scenario { source: include_str!("simulation/programs/intake.whip"), signals: &[1, 2, 3] };
+const WORKSPACE: Scenario =
+    Scenario { source: include_str!("simulation/programs/workspace.whip"), signals: &[] };
+const FILES: Scenario =
+    Scenario { source: include_str!("simulation/programs/files.whip"), signals: &[] };
+
+fn survives_a_crash_at_every_commit(scenario: &Scenario) {
+    let undisturbed = Cluster::run(scenario, Plan::Calm);
+    assert!(undisturbed.commits >= 5, "{}", undisturbed.commits);
+    for commit in 0..undisturbed.commits {
+        for fault in [Fault::Lost, Fault::Unacknowledged] {
+            let crashed = Cluster::run(scenario, Plan::Crash { commit, fault });
+            assert_eq!(crashed.ending, undisturbed.ending, "{fault:?} commit {commit}");
+        }
+    }
+}
+
+#[test]
+fn model_calls_commands_and_timers_survive_a_crash_at_every_commit() {
+    survives_a_crash_at_every_commit(&CHAIN);
+}
+
+#[test]
+fn children_and_their_milestones_survive_a_crash_at_every_commit() {
+    survives_a_crash_at_every_commit(&FAMILY);
+}
+
+#[test]
+fn signals_questions_and_regions_survive_a_crash_at_every_commit() {
+    survives_a_crash_at_every_commit(&INTAKE);
+}
+
+#[test]
+fn tracker_coordination_and_memory_writes_happen_once_across_a_crash_at_every_commit() {
+    survives_a_crash_at_every_commit(&WORKSPACE);
+}
+
+#[test]
+fn files_and_messages_are_written_once_across_a_crash_at_every_commit() {
+    survives_a_crash_at_every_commit(&FILES);
+}
+
+#[test]
+fn several_workers_survive_crashes_failed_commits_stale_owners_and_repeated_messages() {
+    let seeds = std::env::var("WHIP_SIMULATION_SEEDS").unwrap_or("0..120".into());
+    let (from, to) = seeds.split_once("..").unwrap();
+    let scenarios = [CHAIN, FAMILY, INTAKE, WORKSPACE];
+    let undisturbed =
+        scenarios.each_ref().map(|scenario| Cluster::run(scenario, Plan::Calm).ending);
+    for seed in from.parse::<u64>().unwrap()..to.parse().unwrap() {
+        let index = seed as usize % scenarios.len();
+        let run = std::panic::catch_unwind(|| {
+            Cluster::run(&scenarios[index], Plan::Chaos { seed }).ending
+        });
+        assert_eq!(run.ok().as_ref(), Some(&undisturbed[index]), "seed {seed}");
+    }
+}

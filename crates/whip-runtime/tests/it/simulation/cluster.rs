@@ -1,0 +1,239 @@
+//! Workers that share a disk, stepped one at a time.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use fastrand::Rng;
+use tempfile::TempDir;
+use whip_engine::{Action, Engine, Host, Input, Limits, Settings};
+use whip_ir::{
+    Admission, EffectKind, InstanceId, Job, Outcome, Performer, Pool, Recovery, Report, RunId,
+    SignedDuration, Start, Text, Timestamp, Usage, object, text,
+};
+use whip_models::fixture::Fixture;
+use whip_providers::{World, WorldSettings};
+
+use super::Scenario;
+use super::disk::{Disk, Fault};
+use super::operator::Operator;
+use super::outcome::{self, Ending};
+
+const MOST_STEPS: usize = 5_000;
+/// How many steps a live worker is taken for dead.
+const SUSPICION: usize = 12;
+
+#[derive(Clone, Copy)]
+pub(super) enum Plan {
+    Calm,
+    /// One worker, which dies at this commit.
+    Crash {
+        commit: u64,
+        fault: Fault,
+    },
+    Chaos {
+        seed: u64,
+    },
+}
+
+pub(super) struct Finished {
+    pub ending: Ending,
+    pub commits: u64,
+}
+
+#[derive(Clone)]
+struct Surroundings {
+    world: World,
+    alive: Arc<Mutex<BTreeSet<Text>>>,
+    ids: Arc<AtomicU64>,
+}
+
+/// Models and commands are not safe to repeat, as real ones are not.
+impl Host for Surroundings {
+    fn admit(&self, job: &Job) -> Admission {
+        match job.kind() {
+            EffectKind::Exec => {
+                Admission::Start(Start::new("exec", Recovery::Never, Pool::Process))
+            }
+            kind if kind.performer() == Performer::Model => Admission::Start(Start {
+                reserve: Some(Usage::ONE_CALL),
+                ..Start::new("model", Recovery::Resume, Pool::Descriptor)
+            }),
+            _ => self.world.admit(job),
+        }
+    }
+
+    fn fresh_id(&mut self) -> InstanceId {
+        InstanceId(self.ids.fetch_add(1, Ordering::Relaxed).into())
+    }
+
+    fn is_alive(&mut self, worker: &str) -> bool {
+        self.alive.lock().unwrap().contains(worker)
+    }
+}
+
+struct Node {
+    name: Text,
+    engine: Engine,
+    /// The results of runs, on their way back.
+    results: VecDeque<Input>,
+    suspected_until: usize,
+}
+
+pub(super) struct Cluster {
+    disk: Disk,
+    folder: Option<TempDir>,
+    surroundings: Surroundings,
+    nodes: Vec<Node>,
+    operator: Operator,
+    now: Timestamp,
+    /// Every run that was not safe to repeat and was carried out.
+    sent: Vec<RunId>,
+}
+
+impl Cluster {
+    pub(super) fn run(scenario: &Scenario, plan: Plan) -> Finished {
+        let (mut rng, workers, mut faults) = match plan {
+            Plan::Chaos { seed } => (Rng::with_seed(seed), 3, 8),
+            _ => (Rng::with_seed(0), 1, 0),
+        };
+        let mut cluster = Self::new(scenario, workers);
+        if let Plan::Crash { commit, fault } = plan {
+            cluster.disk.fuse().armed = Some((commit, fault));
+        }
+        for step in 0..MOST_STEPS {
+            let node = rng.usize(..workers);
+            if faults > 0 && rng.u8(..5) == 0 {
+                faults -= 1;
+                cluster.disturb(node, step, &mut rng);
+            }
+            let dies_of_errors = workers == 1 || rng.bool();
+            cluster.step(
+                node,
+                step,
+                if workers == 1 { usize::MAX } else { rng.usize(..4) },
+                dies_of_errors,
+            );
+            if cluster.operator.is_finished()
+                && cluster.nodes.iter().all(|node| !node.engine.is_busy())
+            {
+                return cluster.finish();
+            }
+        }
+        panic!("no end in {MOST_STEPS} steps:\n{}", outcome::log(&cluster.disk));
+    }
+
+    fn new(scenario: &Scenario, workers: usize) -> Self {
+        let folder = scenario.source.contains("ROOT").then(|| tempfile::tempdir().unwrap());
+        let root = folder.as_ref().map_or("".as_ref(), TempDir::path);
+        let world =
+            World::new(WorldSettings::from_environment(Default::default(), &root.join("store")));
+        let source = scenario.source.replace("ROOT", root.to_str().unwrap());
+        let disk = Disk::default();
+        let mut cluster = Self {
+            operator: Operator::new(&source, scenario.signals, disk.archive()),
+            surroundings: Surroundings { world, alive: Arc::default(), ids: Arc::default() },
+            disk,
+            folder,
+            nodes: Vec::new(),
+            now: "2030-01-01T00:00:00Z".parse().unwrap(),
+            sent: Vec::new(),
+        };
+        cluster.nodes = (0..workers).map(|_| cluster.boot()).collect();
+        cluster
+    }
+
+    fn boot(&mut self) -> Node {
+        let name = text!("worker{}", self.surroundings.fresh_id().0);
+        self.surroundings.alive.lock().unwrap().insert(name.clone());
+        let limits = Limits { runs: 8, descriptors: 3, processes: 1 };
+        let settings =
+            Settings { worker: name.clone(), limits, repeat_model_calls: false, serves_all: true };
+        let workspace = Arc::new(Mutex::new(self.disk.workspace()));
+        let engine = Engine::new(
+            self.disk.archive(),
+            workspace,
+            Box::new(self.surroundings.clone()),
+            settings,
+        );
+        Node { name, engine, results: VecDeque::new(), suspected_until: usize::MAX }
+    }
+
+    fn crash(&mut self, node: usize) {
+        self.surroundings.alive.lock().unwrap().remove(&self.nodes[node].name);
+        self.nodes[node] = self.boot();
+        self.operator.connection_lost(node);
+    }
+
+    fn disturb(&mut self, index: usize, step: usize, rng: &mut Rng) {
+        let node = &mut self.nodes[index];
+        match rng.u8(..6) {
+            0 => self.crash(index),
+            1 | 2 => {
+                let mut fuse = self.disk.fuse();
+                fuse.armed = Some((
+                    fuse.commits,
+                    if rng.bool() { Fault::Lost } else { Fault::Unacknowledged },
+                ));
+            }
+            3 => {
+                self.surroundings.alive.lock().unwrap().remove(&node.name);
+                node.suspected_until = step + SUSPICION;
+            }
+            4 => node.results.extend(node.results.clone()),
+            _ => self.operator.repeat_everything(),
+        }
+    }
+
+    fn step(&mut self, index: usize, step: usize, results: usize, dies_of_errors: bool) {
+        self.now += SignedDuration::from_millis(700);
+        let node = &mut self.nodes[index];
+        if step >= node.suspected_until {
+            self.surroundings.alive.lock().unwrap().insert(node.name.clone());
+        }
+        let results = node.results.drain(..results.min(node.results.len()));
+        let inputs =
+            results.chain(self.operator.next_request(index)).chain([Input::Mail, Input::Poll]);
+        inputs.for_each(|input| node.engine.submit(input));
+        match node.engine.round(self.now) {
+            Err(error) if !error.concerns_the_store() => {
+                panic!("{error}\n{}", outcome::log(&self.disk))
+            }
+            Err(_) if dies_of_errors => return self.crash(index),
+            _ => {}
+        }
+        for action in node.engine.take_actions() {
+            match action {
+                Action::Perform(job) => {
+                    let result = Input::Finished(job.run, Box::new(self.perform(*job)));
+                    self.nodes[index].results.push_back(result);
+                }
+                Action::Reply(ticket, reply) => self.operator.replied(ticket, reply),
+                Action::Skipped(_, error) => panic!("{error}"),
+                _ => {}
+            }
+        }
+    }
+
+    fn perform(&mut self, job: Job) -> Report {
+        let outcome = match job.kind() {
+            EffectKind::Exec => Outcome::Completed(object! { "exit_code": 0, "stdout": "ran" }),
+            kind if kind.performer() == Performer::Model => Fixture::default().outcome(&job),
+            _ => {
+                let tokio =
+                    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+                return tokio.block_on(self.surroundings.world.run(job));
+            }
+        };
+        self.sent.push(job.run);
+        outcome.into()
+    }
+
+    fn finish(self) -> Finished {
+        let commits = self.disk.fuse().commits;
+        self.disk.fuse().armed = None;
+        outcome::check_histories(&self.disk, &self.sent);
+        let folder = self.folder.as_ref().map(TempDir::path);
+        Finished { ending: outcome::ending(&self.disk, folder, self.now), commits }
+    }
+}

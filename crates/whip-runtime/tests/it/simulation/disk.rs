@@ -1,0 +1,145 @@
+//! Databases that outlast the workers which use them, and whose commits can be made to fail.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use whip_engine::Archive;
+use whip_ir::Text;
+use whip_store::{Access, Batch, Connection, Journal, Param, Sql, Sqlite, StoreError, Visit};
+use whip_workspace::{Database, Workspace};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fault {
+    /// The commit does not happen.
+    Lost,
+    /// It happens, but its writer is told that it did not.
+    Unacknowledged,
+}
+
+#[derive(Default)]
+pub(super) struct Fuse {
+    /// How many commits have been tried.
+    pub commits: u64,
+    pub armed: Option<(u64, Fault)>,
+}
+
+type Shared = Arc<Mutex<Box<dyn Connection>>>;
+
+#[derive(Clone, Default)]
+pub(super) struct Disk {
+    /// The journal's is under `None`.
+    databases: Arc<Mutex<HashMap<Option<Database>, Shared>>>,
+    fuse: Arc<Mutex<Fuse>>,
+}
+
+struct Flaky {
+    database: Shared,
+    fuse: Arc<Mutex<Fuse>>,
+    access: Access,
+    place: Text,
+}
+
+impl Disk {
+    pub(super) fn fuse(&self) -> MutexGuard<'_, Fuse> {
+        self.fuse.lock().unwrap()
+    }
+
+    pub(super) fn archive(&self) -> Archive {
+        let disk = self.clone();
+        Archive::new(Journal::new(Box::new(move |_| Ok(Some(disk.connect(None))))))
+    }
+
+    pub(super) fn workspace(&self) -> Workspace {
+        let disk = self.clone();
+        Workspace::new(Box::new(move |database, _| Ok(Some(disk.connect(Some(database))))))
+    }
+
+    fn connect(&self, which: Option<Database>) -> Box<dyn Connection> {
+        let open = || {
+            Arc::new(Mutex::new(
+                Sqlite::connect(Sqlite::MEMORY.as_ref(), Access::Write).unwrap().unwrap(),
+            ))
+        };
+        let database = self.databases.lock().unwrap().entry(which).or_insert_with(open).clone();
+        Box::new(Flaky {
+            database,
+            fuse: self.fuse.clone(),
+            access: Access::Read,
+            place: "disk".into(),
+        })
+    }
+}
+
+impl Flaky {
+    fn inner(&self) -> MutexGuard<'_, Box<dyn Connection>> {
+        self.database.lock().unwrap()
+    }
+
+    fn attempt(&self, commit: impl FnOnce() -> Result<(), StoreError>) -> Result<(), StoreError> {
+        let mut fuse = self.fuse.lock().unwrap();
+        let number = fuse.commits;
+        fuse.commits += 1;
+        let failure = StoreError::Unavailable {
+            place: self.place.clone(),
+            cause: "a fault was injected".into(),
+        };
+        match fuse.armed.take_if(|(at, _)| *at == number) {
+            None => commit(),
+            Some((_, Fault::Lost)) => Err(failure),
+            Some((_, Fault::Unacknowledged)) => commit().and(Err(failure)),
+        }
+    }
+}
+
+impl Sql for Flaky {
+    fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64, StoreError> {
+        self.inner().execute(sql, params)
+    }
+
+    fn each(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        visit: &mut Visit<'_>,
+    ) -> Result<(), StoreError> {
+        self.inner().each(sql, params, visit)
+    }
+
+    fn script(&mut self, sql: &str) -> Result<(), StoreError> {
+        self.inner().script(sql)
+    }
+
+    fn tables(&mut self) -> Result<Vec<Text>, StoreError> {
+        self.inner().tables()
+    }
+}
+
+impl Connection for Flaky {
+    fn place(&self) -> &Text {
+        &self.place
+    }
+
+    fn begin(&mut self, access: Access) -> Result<(), StoreError> {
+        self.access = access;
+        self.inner().begin(access)
+    }
+
+    fn commit(&mut self) -> Result<(), StoreError> {
+        match self.access {
+            Access::Read => self.inner().commit(),
+            Access::Write => self.attempt(|| self.inner().commit()),
+        }
+    }
+
+    fn rollback(&mut self) {
+        self.inner().rollback();
+    }
+
+    fn shrink(&mut self) -> Result<(), StoreError> {
+        self.inner().shrink()
+    }
+
+    fn write(&mut self, batch: &Batch<'_>) -> Result<(), StoreError> {
+        self.attempt(|| self.inner().write(batch))
+    }
+}

@@ -1,0 +1,132 @@
+//! What a run left behind, and what must be true of any history.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use whip_ir::{RunId, Timestamp};
+use whip_kernel::{Event, Provenance, State};
+use whip_reports::trace::{self, Tracer};
+use whip_runtime::Inspector;
+use whip_workspace::tracker::Filter;
+
+use super::disk::Disk;
+
+/// Everything that must not depend on where the faults fell.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Ending {
+    result: String,
+    facts: Vec<String>,
+    workspace: Vec<String>,
+    files: Vec<(String, String)>,
+}
+
+pub(super) fn ending(disk: &Disk, folder: Option<&Path>, now: Timestamp) -> Ending {
+    let mut archive = disk.archive();
+    let roots: Vec<_> =
+        archive.journal.instances().unwrap().into_iter().filter(|row| row.id == row.root).collect();
+    assert_eq!(roots.len(), 1);
+    let state = archive.state(roots[0].id).unwrap();
+    assert!(archive.journal.questions().unwrap().is_empty());
+
+    let mut workspace = disk.workspace();
+    let issues = workspace
+        .issues(Filter::default(), now)
+        .unwrap()
+        .into_iter()
+        .map(|it| format!("{} {:?}", it.title, it.status));
+    let counters = workspace
+        .counters(None)
+        .unwrap()
+        .into_iter()
+        .map(|it| format!("{} {}", it.key, it.consumed));
+    let entries =
+        workspace.ledger(None, None, now).unwrap().into_iter().map(|it| it.entry.to_string());
+    let memories =
+        workspace.pools().unwrap().into_iter().map(|it| format!("{} {}", it.pool, it.entries));
+    assert!(workspace.leases(None, now).unwrap().is_empty());
+    Ending {
+        result: state.terminal.as_ref().unwrap().1.payload.to_string(),
+        facts: own_facts(&state),
+        workspace: sorted(issues.chain(counters).chain(entries).chain(memories)),
+        files: sorted(
+            folder
+                .iter()
+                .flat_map(|folder| folder.read_dir().unwrap())
+                .map(|entry| file(&entry.unwrap().path())),
+        ),
+    }
+}
+
+/// Checks each trace, and that nothing unsafe to repeat was sent twice unless somebody asked.
+pub(super) fn check_histories(disk: &Disk, sent: &[RunId]) {
+    let (mut archive, mut allowed) = (disk.archive(), HashMap::<_, usize>::new());
+    for row in archive.journal.instances().unwrap() {
+        let (mut tracer, mut sequence) = (Tracer::default(), 0);
+        let replayed = Inspector(&mut archive).replay(row.id, |state, entry, changes| {
+            tracer.observe(state, entry, changes);
+            for event in whip_reports::events(state, entry, changes) {
+                sequence += 1;
+                assert!(event.sequence == sequence && !event.event_type.is_empty(), "{event:?}");
+            }
+            match &entry.event {
+                Event::RunStarted { effect, .. } => {
+                    allowed.entry((row.id, *effect)).or_insert(1);
+                }
+                Event::Retried { effect } => {
+                    allowed.entry((row.id, *effect)).and_modify(|sends| *sends += 1);
+                }
+                _ => {}
+            }
+        });
+        let (replayed, live) = (replayed.unwrap(), archive.state(row.id).unwrap());
+        assert_eq!(trace::check(&tracer.records), Ok(()), "{}", log(disk));
+        assert_eq!(
+            (own_facts(&live), live.sequence, live.status.into()),
+            (own_facts(&replayed), sequence, row.status.as_str())
+        );
+        assert!(live.status.is_final());
+    }
+    for run in sent {
+        let left = allowed.get_mut(&(run.instance, run.effect)).expect("its start was durable");
+        *left = left
+            .checked_sub(1)
+            .unwrap_or_else(|| panic!("{run} was sent again unasked:\n{}", log(disk)));
+    }
+}
+
+pub(super) fn log(disk: &Disk) -> String {
+    let (mut archive, mut lines) = (disk.archive(), String::new());
+    for row in archive.journal.instances().unwrap() {
+        let line = |event: whip_reports::record::Event| {
+            lines +=
+                &format!("{} {} {:.300}\n", row.id.0, event.event_type, event.payload.to_string())
+        };
+        Inspector(&mut archive).log(row.id, 0, line).unwrap();
+    }
+    lines
+}
+
+fn own_facts(state: &State) -> Vec<String> {
+    let own = state
+        .facts
+        .all()
+        .into_iter()
+        .filter(|(_, it)| !matches!(it.provenance, Provenance::Effect | Provenance::External));
+    sorted(own.map(|(_, fact)| format!("{} {}", fact.name, fact.value)))
+}
+
+/// A mailbox holds ids and times, so only its length counts.
+fn file(path: &Path) -> (String, String) {
+    let (name, text) =
+        (path.file_name().unwrap().to_string_lossy(), std::fs::read_to_string(path).unwrap());
+    (
+        name.to_string(),
+        if name.contains("mailbox") { text.lines().count().to_string() } else { text },
+    )
+}
+
+fn sorted<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut items: Vec<_> = items.collect();
+    items.sort();
+    items
+}
