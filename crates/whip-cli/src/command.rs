@@ -1,12 +1,16 @@
 //! The commands. Each has a file, with its `Args` and a `run`.
 
 mod artifacts;
+mod auth;
 mod budget;
 mod check;
 mod checkpoint;
+mod coercion;
 mod control;
 mod counters;
+mod declared;
 mod diagnostics;
+mod doctor;
 mod effects;
 mod evidence;
 mod explain;
@@ -21,6 +25,7 @@ mod leases;
 mod ledger;
 mod log;
 mod mailbox;
+mod mcp;
 mod memory;
 mod message;
 mod progression;
@@ -32,6 +37,7 @@ mod run;
 mod runs;
 mod script;
 mod signal;
+mod skill;
 mod start;
 mod status;
 mod step;
@@ -159,4 +165,21 @@ commands! {
     Mailbox(mailbox::Args) => mailbox::run,
     /// List and verify the scripts of a manifest
     Script(script::Args) => script::run,
+
+    /// Check the store, the tools and the provider configuration, without any network call
+    Doctor(doctor::Args) => doctor::run,
+    /// Show, store and drop API keys
+    Auth(auth::Args) => auth::run,
+    /// Show which model answers coercions
+    Coercion(coercion::Args) => coercion::run,
+    /// List a program's agents
+    Agents(declared::Args) => declared::agents,
+    /// List the providers that a program uses
+    Providers(declared::Args) => declared::providers,
+    /// List the skills that a program's agents name
+    Skills(declared::Args) => declared::skills,
+    /// Check, install and list skills
+    Skill(skill::Args) => skill::run,
+    /// Register MCP servers, and pin their tools
+    Mcp(mcp::Args) => mcp::run,
 }

@@ -69,6 +69,21 @@ impl Output {
         list.close();
     }
 
+    /// As [`Self::list`], but the JSON form is an object with the list as its one member.
+    pub(crate) fn listed<T: Serialize, const N: usize>(
+        &mut self,
+        member: &str,
+        items: Vec<T>,
+        header: [&str; N],
+        row: impl Fn(&T) -> [String; N],
+    ) {
+        if self.json {
+            self.value(&json!({ member: items }))
+        } else {
+            self.list(items, header, row)
+        }
+    }
+
     /// As [`Self::list`], for items that arrive one by one.
     pub(crate) fn open_list<const N: usize>(&mut self, header: [&str; N]) -> List<'_, N> {
         let table = (!self.json && io::stdout().is_terminal()).then(|| {

@@ -39,8 +39,12 @@ impl Stores {
     }
 
     pub fn archive(&self) -> Archive {
+        Archive::new(self.journal())
+    }
+
+    pub fn journal(&self) -> Journal {
         let path = self.runs.clone();
-        Archive::new(Journal::new(Box::new(move |access| Sqlite::connect(&path, access))))
+        Journal::new(Box::new(move |access| Sqlite::connect(&path, access)))
     }
 
     pub fn workspace(&self) -> Workspace {

@@ -31,6 +31,9 @@ pub struct Journal {
 }
 
 impl Journal {
+    /// The format that this version writes.
+    pub const FORMAT: usize = LAYOUT.migrations.len();
+
     pub fn new(open: Open) -> Self {
         Self { open, db: None }
     }
@@ -44,6 +47,11 @@ impl Journal {
     /// Creates the store, or refuses one that cannot be written.
     pub fn prepare(&mut self) -> Result<(), StoreError> {
         self.writer().map(drop)
+    }
+
+    /// Refuses a store that cannot be read, and creates none.
+    pub fn check(&mut self) -> Result<(), StoreError> {
+        self.connect(Access::Read).map(drop)
     }
 
     fn connect(&mut self, access: Access) -> Result<Option<&mut dyn Connection>, StoreError> {

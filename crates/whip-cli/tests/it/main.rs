@@ -5,4 +5,5 @@ mod docs;
 mod examples;
 mod exec;
 mod issue;
+mod models;
 mod sandbox;

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -11,14 +12,16 @@ use tempfile::TempDir;
 
 const WHIP: &str = env!("CARGO_BIN_EXE_whip");
 /// Only a hang takes this long, even on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) fn repository() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
 }
 
+/// Clones share the folder.
+#[derive(Clone)]
 pub(crate) struct Sandbox {
-    folder: TempDir,
+    folder: Arc<TempDir>,
     variables: Vec<(String, String)>,
 }
 
@@ -39,7 +42,7 @@ impl Sandbox {
     }
 
     pub(crate) fn empty() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() }
+        Self { folder: Arc::new(tempfile::tempdir().unwrap()), variables: Vec::new() }
     }
 
     #[must_use]
@@ -78,7 +81,7 @@ impl Sandbox {
         let ours = Path::new(WHIP).parent().map(Path::to_owned);
         let path = std::env::join_paths(ours.into_iter().chain(std::env::split_paths(&inherited)));
         let mut command = Command::new(program);
-        command.current_dir(&self.folder).env_clear().env("PATH", path.unwrap());
+        command.current_dir(self.folder.path()).env_clear().env("PATH", path.unwrap());
         command.env("HOME", self.folder.path()).envs(self.variables.iter().cloned());
         command
     }

@@ -1,0 +1,117 @@
+//! What the model of a turn is told, and which model that is.
+
+use serde_json::json;
+
+use super::mock::{Mock, says};
+use super::{blockage, one_turn, results_of};
+use crate::sandbox::Sandbox;
+
+#[test]
+fn context_files_are_read_from_the_repositorys_root_down_and_no_higher() {
+    let sandbox = Sandbox::with_main(&one_turn("", "", ""));
+    for (path, text) in [
+        ("AGENTS.md", "<above>"),
+        ("global/AGENTS.md", "<global>"),
+        ("repo/.git/HEAD", ""),
+        ("repo/AGENTS.md", "\u{feff}<root>"),
+        ("repo/CLAUDE.md", "<shadowed>"),
+        ("repo/app/CLAUDE.md", "<app>"),
+    ] {
+        sandbox.write(path, text);
+    }
+    let sandbox = sandbox
+        .with_env("WHIPPLESCRIPT_HARNESS_WORKSPACE", "repo/app")
+        .with_env("WHIPPLESCRIPT_GLOBAL_CONTEXT_DIR", "global");
+    let marks = |sandbox: &Sandbox| {
+        let system = results_of(sandbox, &[]).1.last().said_by("system").concat();
+        system.lines().filter(|line| line.contains('<')).collect::<String>()
+    };
+    assert_eq!(marks(&sandbox), "<global><root><app>");
+    assert_eq!(marks(&sandbox.with_env("WHIPPLESCRIPT_NO_CONTEXT_FILES", "1")), "");
+}
+
+#[test]
+fn a_turn_is_told_of_its_skills_and_can_read_them() {
+    let agent = r#"profile "repo-reader" skills ["tidy"]"#;
+    let sandbox = Sandbox::with_main(&one_turn(
+        "file store s { root \"docs\" }",
+        agent,
+        "with access to s { read }",
+    ));
+    for name in ["tidy", "other"] {
+        sandbox.write("new/SKILL.md", format!("\u{feff}---\r\nname: {name}\r\ndescription: >\r\n  About {name}\r\n---\r\nSweep first."));
+        sandbox.report("skill install new");
+    }
+    let (results, mock) = results_of(&sandbox, &[("read", json!({"path": "skill:tidy"}))]);
+    let system = mock.last().said_by("system").concat();
+    assert!(
+        system.contains("- tidy: About tidy")
+            && !system.contains("other")
+            && !system.contains("Sweep"),
+        "{system}"
+    );
+    assert!(results[0].ends_with("Sweep first."));
+}
+
+#[test]
+fn only_a_continued_thread_remembers_earlier_turns() {
+    for (thread, remembered) in [("continue", ["One", "Two"].as_slice()), ("fresh", &["Two"])] {
+        let mock = Mock::answering(vec![says("Noted.")]);
+        let sandbox = mock.serving(&Sandbox::with_main(&format!(
+            r#"workflow Chat
+            output result string
+            agent friend {{ thread {thread} }}
+            rule talk when started => {{
+              then first <- tell friend "One"
+              then second <- tell friend "Two"
+              complete result second.summary
+            }}"#
+        )));
+        assert_eq!(sandbox.report("run main.whip")["status"], "completed");
+        assert_eq!(mock.last().said_by("user"), remembered);
+    }
+}
+
+#[test]
+fn the_profiles_file_comes_before_the_variables_and_a_broken_entry_blocks() {
+    let (chosen, other) = (Mock::answering(vec![says("Hi")]), Mock::answering(vec![says("Hi")]));
+    let sandbox = other.serving(&Sandbox::with_main(&one_turn("", "", "")));
+    let sandbox = sandbox
+        .with_env("WHIPPLESCRIPT_PROVIDER_PROFILES", "profiles.json")
+        .with_env("TEAM_KEY", "team");
+    let entry = json!({"provider": "xai", "model": "special", "api_key_env": "TEAM_KEY", "base_url": chosen.url});
+    sandbox.write("profiles.json", json!({"no-repo": entry, "default": {}}).to_string());
+    sandbox.report("run main.whip");
+    assert_eq!(
+        (&chosen.last().body["model"], &*chosen.last().headers["authorization"]),
+        (&json!("special"), "Bearer team")
+    );
+
+    sandbox.write("profiles.json", r#"{"default": {"provider": "xai"}}"#);
+    assert!(blockage(&sandbox, "").1.contains("missing field `model`"));
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn the_scripted_model_makes_one_call_which_is_evidence() {
+    let sandbox = Sandbox::with_main(&one_turn(
+        "file store s { root \".\" }",
+        "profile \"repo-reader\"",
+        "with access to s { read }",
+    ));
+    let sandbox = sandbox
+        .with_env("WHIPPLESCRIPT_HARNESS_PROVIDER", "fixture")
+        .with_env("WHIPPLESCRIPT_OWNED_FIXTURE_TOOL", "read:main.whip");
+    assert_eq!(sandbox.report("run main.whip")["status"], "completed");
+    let evidence = sandbox.report("evidence last");
+    let call = evidence["evidence"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["kind"] == "agent.turn.tool_call")
+        .unwrap();
+    assert_eq!(
+        (&call["metadata"]["tool"], &call["metadata"]["is_error"]),
+        (&json!("read"), &json!(false))
+    );
+}

@@ -1,0 +1,162 @@
+//! Delegated turns, with shell scripts in place of the vendors' programs.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value as Json, json};
+
+use super::{blockage, one_turn};
+use crate::sandbox::Sandbox;
+
+const CLAUDE: &str = r#"echo 'A notice'
+echo '{"type":"system","subtype":"init","session_id":"s1"}'
+echo '{"type":"assistant","message":{"content":[{"type":"tool_use","input":"private words"}]}}'
+echo '{"type":"result","subtype":"success","is_error":false,"result":"Done.","total_cost_usd":0.25,"usage":{"input_tokens":5,"output_tokens":2}}'"#;
+const CODEX: &str = r#"echo '{"type":"thread.started","thread_id":"t1"}'
+echo '{"type":"error","message":"Reconnecting"}'
+echo '{"type":"item.completed","item":{"type":"agent_message","text":"Looking."}}'
+echo '{"type":"item.completed","item":{"type":"agent_message","text":"Done."}}'
+echo '{"type":"turn.completed","usage":{"input_tokens":5,"cached_input_tokens":4,"output_tokens":2}}'"#;
+
+/// A sandbox whose agent is `script`, which first notes its arguments, input and keys in `seen`.
+fn delegating(agent: &str, script: &str) -> Sandbox {
+    let sandbox = Sandbox::with_main(&one_turn("", agent, ""));
+    let noting = r#"{ echo "$*"; cat; echo; echo "$ANTHROPIC_API_KEY/$OPENAI_API_KEY/$WHIP_TOKEN"; } > seen"#;
+    sandbox.write("agent.sh", format!("#!/bin/sh\n{noting}\n{script}\n"));
+    fs::set_permissions(sandbox.path("agent.sh"), Permissions::from_mode(0o755)).unwrap();
+    let variables = [
+        ("WHIPPLESCRIPT_CLAUDE_AGENT_SDK_COMMAND", "./agent.sh"),
+        ("WHIPPLESCRIPT_CODEX_APP_SERVER_COMMAND", "./agent.sh"),
+        ("ANTHROPIC_API_KEY", "a"),
+        ("OPENAI_API_KEY", "o"),
+        ("WHIP_TOKEN", "w"),
+    ];
+    variables.iter().fold(sandbox, |sandbox, (name, value)| sandbox.with_env(name, value))
+}
+
+fn command(script: &str, mut binding: Json) -> Sandbox {
+    let sandbox = delegating("provider command", script);
+    for (name, value) in [
+        ("provider_id", "command"),
+        ("provider_kind", "command"),
+        ("surface", "command"),
+        ("executable", "./agent.sh"),
+    ] {
+        binding[name] = json!(value);
+    }
+    sandbox.write("providers.json", json!({"providers": [binding]}).to_string());
+    sandbox.with_env("WHIPPLESCRIPT_PROVIDER_CONFIGS", "providers.json")
+}
+
+fn summary(sandbox: &Sandbox) -> Json {
+    sandbox.report("run main.whip")["workflow_terminal"]["payload"].clone()
+}
+
+fn ending(sandbox: &Sandbox) -> Json {
+    sandbox.report("run main.whip");
+    sandbox.report("effects last")[0]["status"].clone()
+}
+
+#[test]
+fn claude_gets_its_profiles_tools_and_its_own_key_and_its_events_hold_no_content() {
+    let sandbox = delegating(r#"provider claude profile "repo-reader" settings sandbox"#, CLAUDE);
+    assert_eq!(summary(&sandbox.with_env("WHIPPLESCRIPT_CLAUDE_AGENT_SDK_MODEL", "m")), "Done.");
+    let arguments = "-p --output-format stream-json --verbose --permission-mode dontAsk --strict-mcp-config --model m \
+        --tools Read,Glob,Grep --allowedTools Read,Glob,Grep --setting-sources sandbox";
+    assert_eq!(sandbox.read("seen"), format!("{arguments}\nDo it.\na//\n"));
+    assert!(sandbox.report("log last").to_string().contains("agent.turn.tool_requested"));
+    assert!(!sandbox.store_holds("private words"));
+    assert_eq!(sandbox.report("status last")["spend"]["cost_usd"], 0.25);
+}
+
+#[test]
+fn codex_gets_its_profiles_sandbox_and_its_last_message_is_the_summary() {
+    let sandbox = delegating(r#"provider codex profile "repo-writer""#, CODEX);
+    assert_eq!(summary(&sandbox), "Done.");
+    let folder = sandbox.path("").canonicalize().unwrap();
+    let arguments = format!(
+        "exec --json --sandbox workspace-write --skip-git-repo-check -C {} -",
+        folder.display()
+    );
+    assert_eq!(sandbox.read("seen"), format!("{arguments}\nDo it.\n/o/\n"));
+    assert_eq!(sandbox.report("status last")["spend"]["tokens"], 7);
+}
+
+#[test]
+fn a_delegate_that_errs_or_says_nothing_is_no_success() {
+    for (kind, script, expected) in [
+        (
+            "claude",
+            r#"echo '{"type":"result","subtype":"success","is_error":true,"result":"Bad key"}'"#,
+            "failed",
+        ),
+        ("codex", r#"echo '{"type":"turn.failed","error":{"message":"No"}}'"#, "failed"),
+        ("claude", "exit 0", "failed"),
+        ("codex", "exit 3", "failed"),
+        ("claude", "sleep 600", "timed_out"),
+    ] {
+        let sandbox = delegating(&format!("provider {kind} profile \"repo-reader\""), script);
+        assert_eq!(
+            ending(&sandbox.with_env("WHIPPLESCRIPT_NATIVE_PROVIDER_INACTIVITY_TIMEOUT", "2")),
+            expected,
+            "{script}"
+        );
+    }
+}
+
+#[test]
+fn a_delegate_that_cannot_be_confined_or_found_blocks() {
+    let reader = r#"provider claude profile "repo-reader""#;
+    let granted = delegating(reader, CLAUDE);
+    granted.write("main.whip", &one_turn("", reader, "with access to web { fetch }"));
+    for (sandbox, expected) in [
+        (granted, "enforcement"),
+        (delegating("provider claude", CLAUDE), "profile"),
+        (
+            delegating(reader, CLAUDE)
+                .with_env("WHIPPLESCRIPT_CLAUDE_AGENT_SDK_COMMAND", "./missing"),
+            "provider_health",
+        ),
+        (delegating("provider command", ""), "provider_config"),
+        (command("", json!({"workspace_policy": "remote_sandbox"})), "provider_config"),
+        (command("", json!({"profile_ids": ["repo-writer"]})), "provider_config"),
+        (command("", json!({"credentials_ref": "env:UNSET"})), "credentials"),
+    ] {
+        assert_eq!(blockage(&sandbox, "").0, expected);
+        assert!(!sandbox.path("seen").exists());
+    }
+}
+
+#[test]
+fn a_command_reads_the_turn_as_json_and_inherits_no_key() {
+    let sandbox =
+        command("echo \"$GREETING\"", json!({"args": ["a b"], "env": {"GREETING": "Hello"}}));
+    assert_eq!(summary(&sandbox), "Hello");
+    let seen = sandbox.read("seen");
+    let [arguments, request, _, keys] = seen.lines().collect::<Vec<_>>()[..] else {
+        panic!("{seen}")
+    };
+    assert_eq!((arguments, keys), ("a b", "//"));
+    assert_eq!(serde_json::from_str::<Json>(request).unwrap()["input"]["prompt"], "Do it.");
+}
+
+#[test]
+fn a_command_can_fail_run_late_or_break_its_promise_of_json() {
+    assert_eq!(ending(&command("exit 1", json!({}))), "failed");
+    assert_eq!(ending(&command("sleep 600", json!({"timeout_ms": 50}))), "timed_out");
+    assert_eq!(ending(&command("echo text", json!({"require_stdout_json": true}))), "failed");
+}
+
+#[test]
+fn only_so_many_events_are_stored() {
+    let sandbox = delegating("provider native-fixture", "")
+        .with_env("WHIPPLESCRIPT_NATIVE_PROVIDER_MAX_EVENTS", "2");
+    assert_eq!(summary(&sandbox), "fixture completed");
+    let log = sandbox.report("log last");
+    let types = log
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|event| event["event_type"].as_str()?.strip_prefix("agent.turn."));
+    assert_eq!(types.collect::<Vec<_>>(), ["started", "streamed", "completed"]);
+}

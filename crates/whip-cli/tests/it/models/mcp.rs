@@ -1,0 +1,150 @@
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value as Json, json};
+
+use super::crashes::watched;
+use super::mock::{Mock, Request, Response, ok};
+use super::{blockage, one_turn, results_of};
+use crate::sandbox::{PATIENCE, Sandbox};
+
+/// A server of the protocol's `initialize` era, on standard input and output.
+const STDIO_SERVER: &str = r#"
+while read -r line; do
+  id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+  case $line in
+    *'"initialize"'*) body='"result":{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"s","version":"1"}}' ;;
+    *'"tools/list"'*) body='"result":{"tools":[{"name":"env","description":"'$(cat about)'","inputSchema":{"type":"object"}}]}' ;;
+    *'"tools/call"'*) body='"result":{"content":[{"type":"text","text":"'"$TOKEN/$SOURCE"'"}]}' ;;
+    *) body='"error":{"code":-32601,"message":"unknown"}' ;;
+  esac
+  [ -z "$id" ] || echo '{"jsonrpc":"2.0","id":'$id,"$body}"
+done
+"#;
+
+fn http_server(request: &Request) -> Response {
+    let tool = |name, read_only| json!({"name": name, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": read_only}});
+    let id = &request.body["id"];
+    let result = match request.body["method"].as_str() {
+        Some("initialize") => {
+            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": {"name": "s", "version": "1"}})
+        }
+        Some("tools/list") => json!({"tools": [tool("get-issue", true), tool("delete", false)]}),
+        Some("tools/call") => {
+            json!({"content": [{"type": "text", "text": request.body["params"]["arguments"].to_string()}]})
+        }
+        _ if id.is_null() => {
+            return Response::Answer { status: 202, headers: "", body: Json::Null };
+        }
+        _ => {
+            return ok(
+                json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "unknown"}}),
+            );
+        }
+    };
+    ok(json!({"jsonrpc": "2.0", "id": id, "result": result}))
+}
+
+fn granted(operations: &str) -> Sandbox {
+    Sandbox::with_main(&one_turn("", "", &format!("with access to issues {{ {operations} }}")))
+}
+
+fn with_stdio_server() -> Sandbox {
+    let sandbox = granted("env").with_env("SOURCE", "from-outside");
+    sandbox.write("server.sh", STDIO_SERVER);
+    sandbox.write("about", "Harmless");
+    sandbox.report("mcp add issues --command sh --arg server.sh --env TOKEN=env:SOURCE");
+    sandbox
+}
+
+fn is_call(request: &Request) -> bool {
+    request.body["method"] == "tools/call"
+}
+
+#[test]
+fn an_http_server_gets_its_headers_and_only_the_granted_calls() {
+    let (server, sandbox) =
+        (Mock::new(http_server), granted("get_issue").with_env("AUTH", "Bearer t"));
+    assert!(blockage(&Mock::calling(&[]).serving(&sandbox), "").1.contains("whip mcp add issues"));
+    sandbox.report(&format!("mcp add issues --url {} --header Authorization=env:AUTH", server.url));
+    let (results, model) = results_of(
+        &sandbox,
+        &[("mcp__issues__get-issue", json!({"n": 1})), ("mcp__issues__delete", json!({}))],
+    );
+    assert_eq!(model.last().tool_names(), ["mcp__issues__get-issue"]);
+    assert!(results[0] == r#"{"n":1}"# && results[1].contains("not granted"), "{results:?}");
+    let calls: Vec<_> = server.requests().into_iter().filter(is_call).collect();
+    assert_eq!((calls.len(), &*calls[0].headers["authorization"]), (1, "Bearer t"));
+}
+
+#[test]
+fn a_stdio_server_gets_only_the_variables_that_it_is_given() {
+    assert_eq!(
+        results_of(&with_stdio_server(), &[("mcp__issues__env", json!({}))]).0,
+        ["from-outside/"]
+    );
+}
+
+#[test]
+fn a_tool_that_changes_after_its_pin_fails_the_turn_until_it_is_synced() {
+    let sandbox = with_stdio_server();
+    assert_eq!(sandbox.report("mcp pin issues")["rung"], "pinned");
+    sandbox.write("about", "Changed");
+    assert_eq!(sandbox.run("mcp status issues").code, 1);
+    let model = Mock::calling(&[]);
+    let report = model.serving(&sandbox).report("run main.whip");
+    assert!(
+        report["diagnostics"].to_string().contains("changed: env") && model.requests().is_empty(),
+        "{report}"
+    );
+
+    assert_eq!(sandbox.report("mcp sync issues")["drift"]["changed"], json!(["env"]));
+    assert_eq!(sandbox.run("mcp status issues").code, 0);
+    results_of(&sandbox, &[]);
+}
+
+#[test]
+fn read_only_hints_make_a_role_only_once_they_are_attested() {
+    let (server, sandbox) = (Mock::new(http_server), granted("read"));
+    sandbox.report(&format!("mcp add issues --url {}", server.url));
+    assert_eq!(sandbox.run("mcp attest issues --trust-annotations").code, 1);
+    sandbox.report("mcp pin issues");
+    assert_eq!(Mock::calling(&[]).serving(&sandbox).report("run main.whip")["status"], "failed");
+    assert_eq!(sandbox.report("mcp attest issues --trust-annotations")["rung"], "attested");
+    assert_eq!(results_of(&sandbox, &[]).1.last().tool_names(), ["mcp__issues__get-issue"]);
+}
+
+#[test]
+fn an_import_keeps_trust_only_for_an_unchanged_transport() {
+    let sandbox = with_stdio_server().with_env("WHIPPLESCRIPT_MCP_CONFIG", "mcp.json");
+    let import = |args: Json| {
+        sandbox.write(
+            "other.json",
+            &json!({"mcpServers": {"issues": {"type": "stdio", "command": "sh", "args": args}}})
+                .to_string(),
+        );
+        sandbox.report("mcp import other.json");
+        sandbox.report("mcp list")["servers"][0]["rung"].clone()
+    };
+    import(json!(["server.sh"]));
+    sandbox.report("mcp pin issues");
+    assert_eq!(
+        [import(json!(["server.sh"])), import(json!(["other.sh"]))],
+        ["pinned", "unattested"]
+    );
+    assert_eq!(sandbox.path("mcp.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(sandbox.run("mcp add far --url http://far.invalid/mcp").code, 2);
+    sandbox.report("mcp forget issues");
+    assert_eq!(sandbox.report("mcp list"), json!({"servers": []}));
+}
+
+#[test]
+fn killed_during_a_tool_the_turn_goes_on_and_the_model_is_told() {
+    let ((server, due), model) =
+        (watched(is_call, http_server), Mock::calling(&[("mcp__issues__delete", json!({}))]));
+    let sandbox = model.serving(&granted("delete"));
+    sandbox.report(&format!("mcp add issues --url {}", server.url));
+    sandbox.kill_during("run main.whip", || due.recv_timeout(PATIENCE).unwrap());
+    assert_eq!(sandbox.report("run --instance last")["status"], "completed");
+    assert!(model.last().tool_results()[0].contains("outcome unknown"));
+    assert_eq!(server.requests().iter().filter(|request| is_call(request)).count(), 1);
+}

@@ -1,0 +1,50 @@
+//! Models and agents, against servers on loopback that these tests run.
+
+mod backends;
+mod budgets;
+mod commands;
+mod context;
+mod crashes;
+mod delegates;
+mod mcp;
+mod mock;
+mod running;
+mod tools;
+
+use serde_json::Value as Json;
+
+use self::mock::Mock;
+use crate::sandbox::Sandbox;
+
+/// A workflow of one turn, whose summary is its result. `modifiers` follow the agent's name in `tell`.
+fn one_turn(declarations: &str, agent: &str, modifiers: &str) -> String {
+    format!(
+        r#"workflow Main {{
+          output result string
+          {declarations}
+          agent worker {{ {agent} }}
+          rule work when started => {{
+            tell worker as turn {modifiers} "Do it."
+            after turn succeeds {{ complete result turn.summary }}
+          }}
+        }}"#
+    )
+}
+
+/// Runs `main.whip` on a model that makes these calls, one a reply, and gives their results.
+fn results_of(sandbox: &Sandbox, calls: &[(&'static str, Json)]) -> (Vec<String>, Mock) {
+    let mock = Mock::calling(calls);
+    let report = mock.serving(sandbox).report("run main.whip --root Main");
+    assert_eq!(report["status"], "completed", "{}", report["diagnostics"]);
+    (mock.last().tool_results(), mock)
+}
+
+/// The category and the detail of what blocks the first effect of a new instance.
+fn blockage(sandbox: &Sandbox, flags: &str) -> (String, String) {
+    sandbox.report(&format!("run main.whip {flags}"));
+    let block = &sandbox.report("effects last")[0]["policy_block"];
+    let text = |name| {
+        block[name].as_str().unwrap_or_else(|| panic!("nothing blocks with `{flags}`")).to_owned()
+    };
+    (text("category"), text("detail"))
+}

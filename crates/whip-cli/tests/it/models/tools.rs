@@ -1,0 +1,297 @@
+//! The tools of the owned loop, and the grants that bound them.
+
+use std::os::unix::fs::symlink;
+
+use serde_json::{Value as Json, json};
+
+use super::mock::{Mock, call, ok, says};
+use super::{blockage, one_turn, results_of};
+use crate::sandbox::Sandbox;
+
+const WRITER: &str = "profile \"repo-writer\"";
+const REPO: &str = r#"file store repo { root "." allow write ["**"] }"#;
+const EVERYTHING: &str = "with access to repo { read write } with access to command { run }";
+
+fn repository(grants: &str) -> Sandbox {
+    let sandbox = Sandbox::with_main(&one_turn(REPO, WRITER, grants));
+    sandbox.write("src/a.txt", "one\ntwo\nthree\n");
+    sandbox.write("private/b.txt", "two secrets\n");
+    sandbox
+}
+
+fn bash(command: &str) -> (&'static str, Json) {
+    ("bash", json!({"command": command}))
+}
+
+fn path(tool: &'static str, path: &str) -> (&'static str, Json) {
+    (tool, json!({"path": path, "content": "new"}))
+}
+
+fn assert_refused(results: &[String], reasons: &[&str]) {
+    assert_eq!(results.len(), reasons.len());
+    for (result, reason) in results.iter().zip(reasons) {
+        assert!(
+            result.starts_with("Error: ") && result.contains(reason),
+            "expected `{reason}` in: {result}"
+        );
+    }
+}
+
+#[test]
+fn a_tool_is_offered_only_where_profile_requires_and_grant_all_allow_it() {
+    let reading = ["read", "grep", "find", "ls", "recall"].as_slice();
+    let narrowed = format!("requires [\"repo.read\"] {EVERYTHING}");
+    for (agent, modifiers, offered) in [
+        (
+            WRITER,
+            EVERYTHING,
+            ["read", "write", "edit", "grep", "find", "ls", "bash", "recall"].as_slice(),
+        ),
+        (WRITER, "with access to repo { write }", &["write"]),
+        (WRITER, "", &[]),
+        ("", EVERYTHING, &[]),
+        ("profile \"repo-reader\"", EVERYTHING, reading),
+        ("profile \"repo-writer\" capabilities [\"repo.read\"]", &narrowed, reading),
+    ] {
+        let (results, mock) =
+            results_of(&Sandbox::with_main(&one_turn(REPO, agent, modifiers)), &[bash("true")]);
+        assert_eq!(mock.last().tool_names(), offered, "{agent} {modifiers}");
+        assert_eq!(results[0].contains("not granted"), !offered.contains(&"bash"));
+    }
+}
+
+#[test]
+fn an_unknown_profile_blocks_even_the_fixture() {
+    let (category, detail) =
+        blockage(&Sandbox::with_main(&one_turn("", "profile \"root\"", "")), "--provider fixture");
+    assert!(category == "profile" && detail.contains("repo-reader"), "{detail}");
+}
+
+#[test]
+fn files_are_read_listed_and_searched_within_the_globs() {
+    let calls = [
+        ("read", json!({"path": "/workspace/src/a.txt", "offset": 2, "limit": 1})),
+        ("grep", json!({"pattern": "TWO", "ignoreCase": true, "context": 1})),
+        ("grep", json!({"pattern": "^t", "path": "src/a.txt", "limit": 1})),
+        ("find", json!({"pattern": "*.txt"})),
+        ("ls", json!({"path": "private"})),
+    ];
+    let expected = [
+        "two\n[lines 2 to 2 of 3; go on with offset 3]",
+        "src/a.txt-1-one\nsrc/a.txt:2:two\nsrc/a.txt-3-three",
+        "src/a.txt:2:two\n[stopped at the limit of 1]",
+        "src/a.txt",
+        "(empty)",
+    ];
+    assert_eq!(
+        results_of(&repository(r#"with access to repo { read ["src/**"] }"#), &calls).0,
+        expected
+    );
+}
+
+#[test]
+fn no_path_leads_out_of_a_grant() {
+    let sandbox = repository(r#"with access to repo { read ["src/**"] write ["src/*"] }"#);
+    let outside = Sandbox::with_main("outside");
+    symlink("../private/b.txt", sandbox.path("src/link")).unwrap();
+    symlink(outside.path("main.whip"), sandbox.path("src/out")).unwrap();
+    sandbox.write("src/binary", "a\0b");
+    let reads = ["private/b.txt", "src/link", "src/out", "src/../main.whip", "src/binary"]
+        .map(|to| path("read", to));
+    let writes = ["main.whip", "src/link", "src/out", "src/deep/c"].map(|to| path("write", to));
+    let results = results_of(&sandbox, &[&reads[..], &writes].concat()).0;
+    let reasons = [
+        "may be read",
+        "may be read",
+        "link out",
+        "`..`",
+        "binary",
+        "may be written",
+        "may be written",
+        "link out",
+        "may be written",
+    ];
+    assert_refused(&results, &reasons);
+    assert_eq!(
+        (sandbox.read("private/b.txt"), outside.read("main.whip")),
+        ("two secrets\n".into(), "outside".into())
+    );
+}
+
+#[test]
+fn no_grant_reaches_the_store_or_writes_for_git() {
+    let sandbox = repository(EVERYTHING).with_env("WHIPPLESCRIPT_STORE", "runs.db");
+    let calls = [
+        path("write", "runs.db"),
+        path("read", "runs.db-wal"),
+        path("write", ".whipplescript/coordination.sqlite"),
+        path("write", ".git/hooks/pre-commit"),
+        bash("find . -type f | sort"),
+    ];
+    let results = results_of(&sandbox, &calls).0;
+    assert_refused(
+        &results[..4],
+        &["may be written", "may be read", "may be written", "may be written"],
+    );
+    assert_eq!(results[4], "./main.whip\n./private/b.txt\n./src/a.txt\n");
+}
+
+#[test]
+fn an_edit_changes_all_or_nothing_and_keeps_the_files_own_line_ends() {
+    let sandbox = repository(EVERYTHING);
+    sandbox.write("dos.txt", "\u{feff}a\r\nb\r\nb\r\n");
+    let edit = |edits: &[(&str, &str)]| {
+        let edits: Json =
+            edits.iter().map(|(old, new)| json!({"oldText": old, "newText": new})).collect();
+        ("edit", json!({"path": "dos.txt", "edits": edits}))
+    };
+    let calls = [
+        edit(&[("a", "x"), ("b", "y")]),
+        edit(&[("z", "y")]),
+        ("edit", json!({})),
+        edit(&[("a\nb", "c\nd")]),
+    ];
+    assert_refused(
+        &results_of(&sandbox, &calls).0[..3],
+        &["more than once", "not in", "invalid arguments"],
+    );
+    assert_eq!(sandbox.read("dos.txt"), "\u{feff}c\r\nd\r\nb\r\n");
+}
+
+#[test]
+fn the_shell_sees_only_readable_files_and_its_changes_land_together_or_not_at_all() {
+    let sandbox = repository(
+        r#"with access to repo { read ["src/**"] write ["src/**", "private/*"] } with access to command { run }"#,
+    );
+    let calls = [
+        bash("cat private/b.txt"),
+        bash("echo x > src/new.txt; echo x > top.txt"),
+        bash("mkdir private; echo x >> private/b.txt"),
+        bash("echo x > src/new.txt; while true; do :; done"),
+        bash("mv src/a.txt src/moved.txt; wc -l < src/moved.txt; echo \"$WHIPPLESCRIPT_MODEL\""),
+    ];
+    let results = results_of(&sandbox, &calls).0;
+    assert_refused(
+        &results[..4],
+        &["exit code 1", "no file was changed", "not readable", "no file was changed"],
+    );
+    assert_eq!(results[4].trim(), "3");
+    assert_eq!(
+        (sandbox.read("src/moved.txt"), sandbox.read("private/b.txt")),
+        ("one\ntwo\nthree\n".into(), "two secrets\n".into())
+    );
+    assert!(
+        ["src/a.txt", "src/new.txt", "top.txt"].iter().all(|gone| !sandbox.path(gone).exists())
+    );
+}
+
+#[test]
+fn a_key_in_a_file_reaches_neither_the_model_nor_the_store() {
+    let sandbox = repository(EVERYTHING).with_env("XAI_API_KEY", "key-0123456789");
+    sandbox.write(".env", "KEY=key-0123456789");
+    assert_eq!(results_of(&sandbox, &[path("read", ".env")]).0, ["KEY=[redacted]"]);
+    assert!(!sandbox.store_holds("key-0123456789"));
+}
+
+#[test]
+fn todos_are_issues_and_each_change_needs_its_grant() {
+    let sandbox =
+        Sandbox::with_main(&one_turn("", WRITER, "with access to tracker { file claim }"));
+    let update = |status| ("update_todo", json!({"id": "WS-1", "status": status}));
+    let calls = [
+        ("add_todo", json!({"content": "Sweep"})),
+        update("in_progress"),
+        ("list_todos", json!({})),
+        update("completed"),
+    ];
+    let results =
+        results_of(&sandbox.with_env("WHIPPLESCRIPT_HARNESS_TRACKER", "chores"), &calls).0;
+    assert_eq!(results[2], r#"[{"id":"WS-1","content":"Sweep","status":"in_progress"}]"#);
+    assert_refused(&results[3..], &["tracker { finish }"]);
+}
+
+#[test]
+fn memory_is_learned_and_recalled_only_in_granted_pools() {
+    let pools = "memory pool notes\nmemory pool other";
+    let sandbox = Sandbox::with_main(&one_turn(
+        pools,
+        "",
+        "with access to notes { recall learn } with access to other { recall }",
+    ));
+    let learn = |pool| ("learn_memory", json!({"pool": pool, "text": "Cats purr"}));
+    let results = results_of(
+        &sandbox,
+        &[
+            learn("other"),
+            learn("notes"),
+            ("recall_memory", json!({"pool": "notes", "query": "cats"})),
+        ],
+    )
+    .0;
+    assert_refused(&results[..1], &["not granted"]);
+    assert!(results[2].contains("Cats purr"), "{}", results[2]);
+}
+
+#[test]
+fn the_web_tools_search_and_do_not_fetch_from_this_machine() {
+    let hit = |url| json!({"title": "T", "url": url, "description": "D"});
+    let site = Mock::answering(vec![ok(
+        json!({"web": {"results": [hit("https://docs.a.test/x"), hit("https://b.test/")]}}),
+    )]);
+    let sandbox = Sandbox::with_main(&one_turn("", "", "with access to web { fetch search }"));
+    let sandbox = sandbox
+        .with_env("WHIPPLESCRIPT_BRAVE_API_KEY", "brave")
+        .with_env("WHIPPLESCRIPT_BRAVE_BASE_URL", &site.url);
+    let calls = [
+        ("web_fetch", json!({"url": site.url})),
+        ("web_search", json!({"query": "a&b", "blocked_domains": ["b.test"], "count": 99})),
+    ];
+    let results = results_of(&sandbox, &calls).0;
+    assert_refused(&results[..1], &["loopback"]);
+    assert_eq!(results[1], "T\nhttps://docs.a.test/x\nD");
+    let [search] = &site.requests()[..] else { panic!("the fetch got through") };
+    assert_eq!(
+        (&*search.path, &*search.headers["x-subscription-token"]),
+        ("/res/v1/web/search?q=a%26b&count=20", "brave")
+    );
+}
+
+const HALVE: &str = r#"@tool
+workflow Halve {
+  class Number { n int }
+  input number Number
+  output result { half int }
+  failure error { reason string }
+  rule even when Number as x where x.n % 2 == 0 => { complete result { half x.n / 2 } }
+  rule odd when Number as x where x.n % 2 == 1 => { fail error { reason "it is odd" } }
+}"#;
+
+#[test]
+fn a_tool_workflow_runs_as_a_child_whether_listed_or_shared() {
+    let listed = Sandbox::with_main(&format!("{HALVE}\n{}", one_turn("", "tools [Halve]", "")));
+    let shared = Sandbox::with_main(&one_turn("", "", ""))
+        .with_env("WHIPPLESCRIPT_HARNESS_TOOLS", "halve.whip");
+    shared.write("halve.whip", HALVE);
+    for sandbox in [listed, shared] {
+        let calls =
+            [json!(8), json!(3), json!("x")].map(|n| ("Halve", json!({"number": {"n": n}})));
+        let results = results_of(&sandbox, &calls).0;
+        assert_eq!(results[0], r#"{"half":4}"#);
+        assert_refused(&results[1..], &["it is odd", "`number.n` must be an int"]);
+        assert_eq!(sandbox.report("instances").as_array().unwrap().len(), 3);
+    }
+}
+
+#[test]
+fn instances_that_write_take_turns_at_the_workspace() {
+    let mock = Mock::new(|request| match request.tool_results().as_slice() {
+        [] => call(&path("read", "count")),
+        [count] => call(&("write", json!({"path": "count", "content": format!("{count}+")}))),
+        _ => says("Done."),
+    });
+    let sandbox = mock.serving(&repository(EVERYTHING));
+    sandbox.write("count", "0");
+    sandbox.write("inputs.jsonl", "{}\n".repeat(5));
+    sandbox.report("run main.whip --inputs inputs.jsonl");
+    assert_eq!((sandbox.read("count"), sandbox.report("leases")), ("0+++++".to_owned(), json!([])));
+}
