@@ -107,6 +107,8 @@ impl<'a> FileEffect<'a> {
         let bytes = self.store.read(self.path, IMPORT_BYTES as u64)?;
         let rows = match setting(self.job, "format")? {
             RowFormat::Csv => read_csv(&bytes, schema, class).map_err(RowError::from),
+            // No lines are valid JSON lines, but an empty JSON file is what a failed export leaves.
+            RowFormat::Json if bytes.trim_ascii().is_empty() => Err(RowError::Empty),
             RowFormat::Json | RowFormat::Jsonl => read_json(&bytes, schema, class, Extra::Drop),
         };
         let rows = rows.map_err(|cause| EffectError::Rows { path: self.path.into(), cause })?;

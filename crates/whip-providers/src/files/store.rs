@@ -35,10 +35,12 @@ impl FileStore {
 
     pub fn read(&self, path: &str, max_bytes: u64) -> Result<Vec<u8>, FileError> {
         let Entry { path, bytes: size, .. } = self.readable_file(path, max_bytes)?;
-        let mut bytes = Vec::with_capacity(size.try_into().unwrap_or_default());
-        let read = self.files.open(&path).and_then(|file| file.take(size).read_to_end(&mut bytes));
-        read.map_err(FileError::io(&path))?;
-        Ok(bytes)
+        let read = || {
+            let mut bytes = Vec::new();
+            bytes.try_reserve_exact(size.try_into().unwrap_or(usize::MAX))?;
+            self.files.open(&path)?.take(size).read_to_end(&mut bytes).map(|_| bytes)
+        };
+        read().map_err(FileError::io(&path))
     }
 
     /// The file's text, without any byte-order mark.

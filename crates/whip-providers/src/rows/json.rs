@@ -130,14 +130,28 @@ fn not_json(text: &str, after: usize, error: &serde_json::Error) -> RowError {
     // A one-line record that is cut short is only noticed on the line after it.
     let spans_lines = opening.starts_with('[') || opening.ends_with(['{', '[']);
     let line = if spans_lines { error.line().max(first_line) } else { first_line };
-    let cause = match value.chars().next() {
-        None => "it is empty".into(),
-        Some('`') => "it is a Markdown code fence; remove it".into(),
-        Some('/' | '#') => "JSON has no comments".into(),
-        Some(',') => "records on lines of their own take no comma between them".into(),
-        Some(_) => cause(error),
+    let cause = match slip(text, error) {
+        _ if value.is_empty() => "it is empty".into(),
+        Some(slip) => slip.into(),
+        None if line == error.line() => format!("{} at column {}", cause(error), error.column()),
+        None => cause(error),
     };
     RowError::NotJson { line, cause }
+}
+
+/// Names the things that people write although JSON lacks them.
+fn slip(text: &str, error: &serde_json::Error) -> Option<&'static str> {
+    let line_start: usize = text.split_inclusive('\n').take(error.line().checked_sub(1)?).map(str::len).sum();
+    let (before, at) = text.split_at_checked(line_start + error.column().checked_sub(1)?)?;
+    match at.chars().next().filter(|_| error.is_syntax())? {
+        '`' => Some("it is a Markdown code fence; remove it"),
+        '/' | '#' => Some("JSON has no comments"),
+        '\'' | '“' | '”' => Some("strings take straight double quotes"),
+        '}' | ']' if before.trim_end().ends_with(',') => Some("no comma may follow the last item"),
+        ',' if before.trim_end().ends_with('}') => Some("records on lines of their own take no comma between them"),
+        _ if at.starts_with("NaN") || at.starts_with("Infinity") => Some("JSON has no NaN or Infinity"),
+        _ => None,
+    }
 }
 
 /// The error without its position.

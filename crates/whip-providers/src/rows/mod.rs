@@ -23,6 +23,8 @@ pub enum RowFormat {
 pub enum RowError {
     #[error(transparent)]
     NotUnicode(#[from] NotUnicode),
+    #[error("the file is empty")]
+    Empty,
     #[error("line {line} is not valid JSON: {cause}")]
     NotJson { line: usize, cause: String },
     #[error("{place}: {mismatch}")]

@@ -85,7 +85,7 @@ fn a_table_that_could_be_misread_is_refused_with_its_place() {
         (b"kilos,plant_name\n2\n", "row 2, column `plant_name`: cannot read \"\": the row ends"),
         (
             b"plant_name,kilos\npea,1\nleek,2\nTotal,3\n",
-            "row 4, column `plant_name`: cannot read \"Total\": the last row holds the sum",
+            "row 4, column `plant_name`: cannot read \"Total\": it looks like a row of totals",
         ),
         (
             b"plant_name;kilos\npea;1.234\nleek;2,5\n",
@@ -195,8 +195,10 @@ fn a_bad_json_record_is_refused_with_its_line() {
         (format!("{good}\n\n{{\"plant_name\":\"leek\"}}"), "line 3: `kilos` is missing"),
         (format!("[\n{good},\n7]"), "line 3, item 2: the value must be an object"),
         (format!("{good}\n{{\"kilos\":1\n{good}"), "line 2 is not valid JSON"),
-        (format!("[\n{good},\n]"), "line 3 is not valid JSON"),
+        (format!("[\n{good},\n]"), "line 3 is not valid JSON: no comma may follow"),
         (format!("```json\n{good}\n```"), "line 1 is not valid JSON: it is a Markdown code fence"),
+        (format!("{good},\n{good}"), "line 1 is not valid JSON: records on lines of their own"),
+        ("{\"kilos\": NaN}".into(), "line 1 is not valid JSON: JSON has no NaN"),
         (deep, "line 1: the value is nested deeper than the limit of 100"),
         (
             format!("\"{}\"", "x".repeat(16 << 20)),

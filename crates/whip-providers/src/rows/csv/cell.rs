@@ -36,8 +36,10 @@ pub enum Fault {
     RowTooShort,
     #[error("it lies beyond the last column; a cell that holds the separator needs quotes")]
     RowTooLong,
-    #[error("the last row holds the sum of the rows above; remove it, or it would count twice")]
+    #[error("it looks like a row of totals, which is not data; remove it")]
     TotalsRow,
+    #[error("it is a Markdown code fence; remove it")]
+    CodeFence,
     #[error(transparent)]
     Mismatch(#[from] Mismatch),
 }

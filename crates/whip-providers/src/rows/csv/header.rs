@@ -39,13 +39,13 @@ pub(super) fn find<'a>(
 ) -> Result<(Header<'a>, Rows<'a>), CsvError> {
     let mut readers = SEPARATORS.map(|separator| Rows::new(text, separator));
     let mut closest: Option<(usize, Row<'a>)> = None;
-    let mut unclosed = None;
+    let mut unsplit = None;
     loop {
         let mut candidates = Vec::new();
         for (reader, rows) in readers.iter_mut().enumerate() {
             match rows.next() {
                 Some(Ok(row)) => candidates.push((named(class, &row).count(), reader, row)),
-                Some(Err(error)) => unclosed = Some(error),
+                Some(Err(error)) => unsplit = Some(error),
                 None => {}
             }
         }
@@ -58,11 +58,11 @@ pub(super) fn find<'a>(
             closest = Some((count, row));
         }
     }
-    Err(match (closest, unclosed) {
+    Err(match (closest, unsplit) {
         (Some((_, row)), _) => {
             CsvError::MissingColumns { row: row.number, names: listed(missing(class, &row)) }
         }
-        (None, Some(unclosed)) => unclosed.into(),
+        (None, Some(unsplit)) => unsplit.into(),
         (None, None) if text.trim().is_empty() => CsvError::Empty,
         (None, None) => CsvError::NoHeader { names: listed(class.fields.keys()) },
     })

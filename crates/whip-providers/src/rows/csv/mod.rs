@@ -11,7 +11,7 @@ use whip_ir::{ClassId, Extra, Mismatch, Schema, Text, Type, Value};
 use self::cell::{Fault, read_cell};
 use self::header::{Column, Header, folded, is_required};
 use self::number::{DecimalMark, Hint};
-use self::split::{Row, Rows, UnclosedQuote};
+use self::split::{Row, Rows, SplitError};
 use crate::text;
 
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +25,7 @@ pub enum CsvError {
     #[error("row {row} has more than one column for `{name}`")]
     RepeatedColumn { row: usize, name: Text },
     #[error(transparent)]
-    UnclosedQuote(#[from] UnclosedQuote),
+    Split(#[from] SplitError),
     #[error("row {row}, column {column}: cannot read {excerpt}: {fault}")]
     Cell { row: usize, column: String, excerpt: Text, fault: Box<Fault> },
     #[error("row {row}: {mismatch}")]
@@ -45,7 +45,9 @@ pub fn read_csv(bytes: &[u8], schema: &Schema, class: ClassId) -> Result<Vec<Val
     for row in rows {
         let row = row?;
         if row.cells.iter().any(|cell| !cell.is_empty()) {
-            values.push(table.read_row(&row)?);
+            // A totals row seldom fills every column, and is better named than its first gap.
+            let as_totals = |table: &Table<'_>| Some(table.refuse(&row, totals_label(&row)?, Fault::TotalsRow));
+            values.push(table.read_row(&row).map_err(|error| as_totals(&table).unwrap_or(error))?);
             last = Some(row);
         }
     }
@@ -62,6 +64,9 @@ struct Table<'a> {
 
 impl Table<'_> {
     fn read_row(&mut self, row: &Row<'_>) -> Result<Value, CsvError> {
+        if matches!(&row.cells[..], [only] if only == "```") {
+            return Err(self.refuse(row, 0, Fault::CodeFence));
+        }
         let mut beyond = self.header.titles.len()..row.cells.len();
         if let Some(index) = beyond.find(|index| !row.cells[*index].is_empty()) {
             return Err(self.refuse(row, index, Fault::RowTooLong));
@@ -102,12 +107,7 @@ impl Table<'_> {
 
     /// A last row labelled as a total, whose number is indeed the sum, may not be meant as data.
     fn refuse_totals(&self, last: &Row<'_>, values: &[Value]) -> Result<(), CsvError> {
-        let is_label = |cell: &str| {
-            let labels = ["total", "totals", "grandtotal", "sum"];
-            labels.iter().any(|label| folded(cell.trim_end_matches(':')).eq(label.chars()))
-        };
-        let label = last.cells.iter().position(|cell| is_label(cell));
-        let (Some(label), Some((total, above @ [_, ..]))) = (label, values.split_last()) else {
+        let (Some(label), Some((total, above @ [_, ..]))) = (totals_label(last), values.split_last()) else {
             return Ok(());
         };
         let is_sum = |column: &Column<'_>| {
@@ -126,6 +126,13 @@ impl Table<'_> {
         let (column, excerpt) = (self.header.title(index), Value::from(start).excerpt());
         CsvError::Cell { row: row.number, column, excerpt, fault: Box::new(fault) }
     }
+}
+
+/// The position of a cell such as `Total:`.
+fn totals_label(row: &Row<'_>) -> Option<usize> {
+    let labels = ["total", "totals", "grandtotal", "sum"];
+    let is_label = |cell: &str| labels.iter().any(|label| folded(cell.trim_end_matches(':')).eq(label.chars()));
+    row.cells.iter().position(|cell| is_label(cell))
 }
 
 /// Numbers such as `1.234` are read on an assumption, which the rest of the file must bear out.

@@ -5,10 +5,15 @@
 
 use std::borrow::Cow;
 
+/// Far more than a spreadsheet has, and few enough that a row takes little memory.
+const MAX_COLUMNS: usize = 100_000;
+
 #[derive(Debug, thiserror::Error)]
-#[error("row {row}: a quoted cell is never closed; inside quotes, write a quote as two")]
-pub struct UnclosedQuote {
-    row: usize,
+pub enum SplitError {
+    #[error("row {0}: a quoted cell is never closed; inside quotes, write a quote as two")]
+    UnclosedQuote(usize),
+    #[error("row {0} has more than the limit of {MAX_COLUMNS} columns")]
+    TooWide(usize),
 }
 
 pub(super) struct Row<'a> {
@@ -34,9 +39,9 @@ impl<'a> Rows<'a> {
         c == self.separator || c == '\n' || c == '\r'
     }
 
-    fn cell(&mut self) -> Result<Cow<'a, str>, UnclosedQuote> {
+    fn cell(&mut self) -> Result<Cow<'a, str>, SplitError> {
         if let Some(opened) = self.rest.trim_start_matches(' ').strip_prefix('"') {
-            let close = closing_quote(opened).ok_or(UnclosedQuote { row: self.read })?;
+            let close = closing_quote(opened).ok_or(SplitError::UnclosedQuote(self.read))?;
             let (inside, after) = (&opened[..close], opened[close + 1..].trim_start_matches(' '));
             if after.chars().next().is_none_or(|c| self.ends_cell(c)) {
                 self.rest = after;
@@ -44,7 +49,7 @@ impl<'a> Rows<'a> {
             }
             // Text follows, as in `"Swan" Inn`, so the quotes are part of the cell.
             if inside.contains(['\n', '\r']) {
-                return Err(UnclosedQuote { row: self.read });
+                return Err(SplitError::UnclosedQuote(self.read));
             }
         }
         let end = self.rest.find(|c| self.ends_cell(c)).unwrap_or(self.rest.len());
@@ -53,10 +58,13 @@ impl<'a> Rows<'a> {
         Ok(Cow::Borrowed(cell.trim()))
     }
 
-    fn row(&mut self) -> Result<Row<'a>, UnclosedQuote> {
+    fn row(&mut self) -> Result<Row<'a>, SplitError> {
         self.read += 1;
         let mut cells = vec![self.cell()?];
         while let Some(rest) = self.rest.strip_prefix(self.separator) {
+            if cells.len() == MAX_COLUMNS {
+                return Err(SplitError::TooWide(self.read));
+            }
             self.rest = rest;
             cells.push(self.cell()?);
         }
@@ -67,7 +75,7 @@ impl<'a> Rows<'a> {
 }
 
 impl<'a> Iterator for Rows<'a> {
-    type Item = Result<Row<'a>, UnclosedQuote>;
+    type Item = Result<Row<'a>, SplitError>;
 
     fn next(&mut self) -> Option<Self::Item> {
         (!self.rest.is_empty()).then(|| self.row().inspect_err(|_| self.rest = ""))
