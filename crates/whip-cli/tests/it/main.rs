@@ -7,3 +7,4 @@ mod exec;
 mod issue;
 mod models;
 mod sandbox;
+mod sources;

@@ -63,9 +63,9 @@ impl Watch {
         // As in a shell, wildcards pass over hidden names: drafts, swap files, `.git`, the store.
         let names_hidden = pattern.split('/').any(|name| name.starts_with('.'));
         let is_shown = |entry: &DirEntry| {
-            names_hidden
-                || entry.depth() == 0
-                || !entry.file_name().as_encoded_bytes().starts_with(b".")
+            let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".") && !names_hidden;
+            let is_store = || entry.file_type().is_dir() && is_live_database(entry.path());
+            entry.depth() == 0 || !(is_hidden || is_store())
         };
         let walk = WalkDir::new(&root).max_depth(depth).sort_by_file_name();
         for entry in walk.into_iter().filter_entry(is_shown) {

@@ -122,11 +122,12 @@ impl Files for LocalFiles {
     }
 }
 
-/// Whether this is a file of a SQLite database that is in use. Closing such a file would drop every
-/// lock that this process holds on it, and the database may be our own store.
+/// Whether this belongs to a SQLite database that is in use, which may be our own store. Closing
+/// one of its files would drop every lock that this process holds on it.
 pub(crate) fn is_live_database(path: &Path) -> bool {
     let name = path.to_string_lossy();
-    let database = name.strip_suffix("-wal").or(name.strip_suffix("-shm")).unwrap_or(&name);
+    let beside = ["-wal", "-shm", ".workers"].iter().find_map(|suffix| name.strip_suffix(suffix));
+    let database = beside.unwrap_or(&name);
     Path::new(&format!("{database}-shm")).exists()
 }
 

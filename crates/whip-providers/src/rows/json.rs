@@ -141,15 +141,20 @@ fn not_json(text: &str, after: usize, error: &serde_json::Error) -> RowError {
 
 /// Names the things that people write although JSON lacks them.
 fn slip(text: &str, error: &serde_json::Error) -> Option<&'static str> {
-    let line_start: usize = text.split_inclusive('\n').take(error.line().checked_sub(1)?).map(str::len).sum();
+    let line_start: usize =
+        text.split_inclusive('\n').take(error.line().checked_sub(1)?).map(str::len).sum();
     let (before, at) = text.split_at_checked(line_start + error.column().checked_sub(1)?)?;
     match at.chars().next().filter(|_| error.is_syntax())? {
         '`' => Some("it is a Markdown code fence; remove it"),
         '/' | '#' => Some("JSON has no comments"),
         '\'' | '“' | '”' => Some("strings take straight double quotes"),
         '}' | ']' if before.trim_end().ends_with(',') => Some("no comma may follow the last item"),
-        ',' if before.trim_end().ends_with('}') => Some("records on lines of their own take no comma between them"),
-        _ if at.starts_with("NaN") || at.starts_with("Infinity") => Some("JSON has no NaN or Infinity"),
+        ',' if before.trim_end().ends_with('}') => {
+            Some("records on lines of their own take no comma between them")
+        }
+        _ if at.starts_with("NaN") || at.starts_with("Infinity") => {
+            Some("JSON has no NaN or Infinity")
+        }
         _ => None,
     }
 }

@@ -46,7 +46,8 @@ pub fn read_csv(bytes: &[u8], schema: &Schema, class: ClassId) -> Result<Vec<Val
         let row = row?;
         if row.cells.iter().any(|cell| !cell.is_empty()) {
             // A totals row seldom fills every column, and is better named than its first gap.
-            let as_totals = |table: &Table<'_>| Some(table.refuse(&row, totals_label(&row)?, Fault::TotalsRow));
+            let as_totals =
+                |table: &Table<'_>| Some(table.refuse(&row, totals_label(&row)?, Fault::TotalsRow));
             values.push(table.read_row(&row).map_err(|error| as_totals(&table).unwrap_or(error))?);
             last = Some(row);
         }
@@ -107,7 +108,9 @@ impl Table<'_> {
 
     /// A last row labelled as a total, whose number is indeed the sum, may not be meant as data.
     fn refuse_totals(&self, last: &Row<'_>, values: &[Value]) -> Result<(), CsvError> {
-        let (Some(label), Some((total, above @ [_, ..]))) = (totals_label(last), values.split_last()) else {
+        let (Some(label), Some((total, above @ [_, ..]))) =
+            (totals_label(last), values.split_last())
+        else {
             return Ok(());
         };
         let is_sum = |column: &Column<'_>| {
@@ -131,7 +134,9 @@ impl Table<'_> {
 /// The position of a cell such as `Total:`.
 fn totals_label(row: &Row<'_>) -> Option<usize> {
     let labels = ["total", "totals", "grandtotal", "sum"];
-    let is_label = |cell: &str| labels.iter().any(|label| folded(cell.trim_end_matches(':')).eq(label.chars()));
+    let is_label = |cell: &str| {
+        labels.iter().any(|label| folded(cell.trim_end_matches(':')).eq(label.chars()))
+    };
     row.cells.iter().position(|cell| is_label(cell))
 }
 
