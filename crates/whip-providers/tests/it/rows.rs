@@ -74,22 +74,25 @@ fn a_table_that_could_be_misread_is_refused_with_its_place() {
     for (file, refusal) in [
         (
             &b"plant_name,kilos\n\npea,1\nl\xe9ek,2\n"[..],
-            "row 4, column `plant_name`: cannot read \"l\u{fffd}ek\": it holds bytes that are not Unicode",
+            "row 4, column `plant_name`: cannot read `l\u{fffd}ek`: it holds bytes that are not Unicode",
         ),
         (b"kilos,plant_name\n1,\"pea\n2,leek\n", "row 2: a quoted cell is never closed"),
         (b"kilos,plant_name\n1,\"pea\n2,\"leek\"\n", "row 2: a quoted cell is never closed"),
         (
             b"plant_name,kilos\npea,2,5\n",
-            "row 2, column 3: cannot read \"5\": it lies beyond the last column",
+            "row 2, column 3: cannot read `5`: it lies beyond the last column",
         ),
-        (b"kilos,plant_name\n2\n", "row 2, column `plant_name`: cannot read \"\": the row ends"),
+        (
+            b"kilos,plant_name\n2\n",
+            "row 2, column `plant_name`: cannot read an empty cell: the row ends",
+        ),
         (
             b"plant_name,kilos\npea,1\nleek,2\nTotal,3\n",
-            "row 4, column `plant_name`: cannot read \"Total\": it looks like a row of totals",
+            "row 4, column `plant_name`: cannot read `Total`: it looks like a row of totals",
         ),
         (
             b"plant_name;kilos\npea;1.234\nleek;2,5\n",
-            "row 2, column `kilos`: cannot read \"1.234\": it is ambiguous",
+            "row 2, column `kilos`: cannot read `1.234`: it is ambiguous",
         ),
         (b"plant_name,kilos,Kilos\n", "row 1 has more than one column for `kilos`"),
         (

@@ -6,13 +6,16 @@ mod header;
 mod number;
 mod split;
 
-use whip_ir::{ClassId, Extra, Mismatch, Schema, Text, Type, Value};
+use whip_ir::{ClassId, Extra, Mismatch, Schema, Text, Type, Value, text};
 
 use self::cell::{Fault, read_cell};
 use self::header::{Column, Header, folded, is_required};
 use self::number::{DecimalMark, Hint};
 use self::split::{Row, Rows, SplitError};
-use crate::text;
+use crate::text::decode_lossy;
+
+/// How much of a cell a message quotes.
+const EXCERPT_CHARS: usize = 60;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CsvError {
@@ -34,7 +37,7 @@ pub enum CsvError {
 
 /// Every row below the header as a value of `class`, or the first cell that prevents that.
 pub fn read_csv(bytes: &[u8], schema: &Schema, class: ClassId) -> Result<Vec<Value>, CsvError> {
-    let (text, malformed) = text::decode_lossy(bytes);
+    let (text, malformed) = decode_lossy(bytes);
     let (header, rows) = header::find(&text, &schema[class])?;
     let mut table = Table { schema, class, header, marks: Default::default() };
     if malformed {
@@ -124,10 +127,19 @@ impl Table<'_> {
     }
 
     fn refuse(&self, row: &Row<'_>, index: usize, fault: Fault) -> CsvError {
-        let start: String =
-            row.cells.get(index).iter().flat_map(|cell| cell.chars()).take(80).collect();
-        let (column, excerpt) = (self.header.title(index), Value::from(start).excerpt());
-        CsvError::Cell { row: row.number, column, excerpt, fault: Box::new(fault) }
+        let excerpt = match row.cells.get(index).filter(|cell| !cell.is_empty()) {
+            Some(cell) if cell.chars().nth(EXCERPT_CHARS).is_some() => {
+                text!("`{cell:.EXCERPT_CHARS$}…`")
+            }
+            Some(cell) => text!("`{cell}`"),
+            None => "an empty cell".into(),
+        };
+        CsvError::Cell {
+            row: row.number,
+            column: self.header.title(index),
+            excerpt,
+            fault: Box::new(fault),
+        }
     }
 }
 
