@@ -59,10 +59,10 @@ fn ending(sandbox: &Sandbox) -> Json {
 
 #[test]
 fn claude_gets_its_profiles_tools_and_its_own_key_and_its_events_hold_no_content() {
-    let sandbox = delegating(r#"provider claude profile "repo-reader" settings sandbox"#, CLAUDE);
+    let sandbox = delegating(r#"provider claude profile "repo-reader" settings project"#, CLAUDE);
     assert_eq!(summary(&sandbox.with_env("WHIPPLESCRIPT_CLAUDE_AGENT_SDK_MODEL", "m")), "Done.");
     let arguments = "-p --output-format stream-json --verbose --permission-mode dontAsk --strict-mcp-config --model m \
-        --tools Read,Glob,Grep --allowedTools Read,Glob,Grep --setting-sources sandbox";
+        --tools Read,Glob,Grep --allowedTools Read,Glob,Grep --setting-sources project";
     assert_eq!(sandbox.read("seen"), format!("{arguments}\nDo it.\na//\n"));
     assert!(sandbox.report("log last").to_string().contains("agent.turn.tool_requested"));
     assert!(!sandbox.store_holds("private words"));
