@@ -58,8 +58,8 @@ impl Files {
 #[derive(Default)]
 pub(crate) struct Parsed {
     pub(crate) files: Files,
-    /// Those of an included file come before those of the file that includes it.
-    pub(crate) items: Vec<Item>,
+    /// By file; an included one comes before the one that includes it.
+    pub(crate) items: Vec<Vec<Item>>,
     pub(crate) diagnostics: Diagnostics,
 }
 
@@ -119,7 +119,7 @@ impl Reader<'_> {
             }
         }
         self.open.pop();
-        self.parsed.items.extend(items);
+        self.parsed.items.push(items);
         Ok(())
     }
 

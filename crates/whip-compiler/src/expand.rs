@@ -55,11 +55,11 @@ pub(crate) struct Instance<'a> {
 type Patterns<'a> = IndexMap<&'a str, (&'a Pattern, Span)>;
 
 impl<'a> Checker<'a> {
-    pub(crate) fn expand(&mut self, items: &'a [Item]) {
+    pub(crate) fn expand(&mut self, items: &[&'a Item]) {
         let header = self.find_workflows(items);
         let patterns = self.find_patterns(items);
         let mut workflows = 0..;
-        for item in items {
+        for &item in items {
             let ItemKind::Workflow(workflow) = &item.kind else {
                 if !matches!(item.kind, ItemKind::Pattern(_)) {
                     self.place(item, None, header, &patterns);
@@ -74,9 +74,9 @@ impl<'a> Checker<'a> {
     }
 
     /// Returns the workflow that is a header, if one is.
-    fn find_workflows(&mut self, items: &'a [Item]) -> Option<usize> {
+    fn find_workflows(&mut self, items: &[&'a Item]) -> Option<usize> {
         let mut header: Option<usize> = None;
-        for item in items {
+        for &item in items {
             let ItemKind::Workflow(syntax) = &item.kind else { continue };
             match header.filter(|_| syntax.items.is_none()) {
                 Some(first) => {
@@ -93,9 +93,9 @@ impl<'a> Checker<'a> {
         header
     }
 
-    fn find_patterns(&mut self, items: &'a [Item]) -> Patterns<'a> {
+    fn find_patterns(&mut self, items: &[&'a Item]) -> Patterns<'a> {
         let mut patterns = Patterns::new();
-        for item in items {
+        for &item in items {
             let ItemKind::Pattern(pattern) = &item.kind else { continue };
             self.distinct("type parameter", &pattern.type_parameters, |name| name);
             if let Some((first, _)) = patterns.insert(&pattern.name, (pattern, item.span)) {

@@ -92,7 +92,7 @@ fn build(
 ) -> Result<Compiled, CompileError> {
     let bundle::Parsed { files, items, diagnostics } = bundle::read(path, sources)?;
     let mut checker = Checker::new(&files, options, diagnostics);
-    checker.expand(&items);
+    checker.expand(&items.iter().flatten().collect::<Vec<_>>());
     checker.declare_names();
     checker.declare_types();
     let workflows = checker.declare_workflows();

@@ -78,6 +78,12 @@ fn too_deep(span: Span) -> Box<SyntaxError> {
     error(ErrorKind::TooDeep, span, message, "each link of a chain counts as a level; split it up")
 }
 
+/// Most lists hold one or two elements, and their spare room would be half of the tree.
+fn compact<T>(mut list: Vec<T>) -> Vec<T> {
+    list.shrink_to_fit();
+    list
+}
+
 /// Fills the place of something that may be given only once.
 fn set_once<T>(place: &mut Option<T>, value: T, word: &Name) -> Parsed<()> {
     match place.replace(value) {
@@ -343,7 +349,7 @@ impl<'text> Parser<'text> {
                     return Err(parser.expected(&format!("`,` or `{close}`")));
                 }
             }
-            Ok(elements)
+            Ok(compact(elements))
         })
     }
 

@@ -73,8 +73,9 @@ pub(super) fn array(elements: Vec<Expr>) -> Expr {
 }
 
 pub(super) fn object(members: impl IntoIterator<Item = (impl Into<Text>, Expr)>) -> Expr {
-    let members = members.into_iter().filter(|(_, member)| *member != NULL);
-    let members: Vec<(Text, Expr)> = members.map(|(name, member)| (name.into(), member)).collect();
+    let mut members: Vec<(Text, Expr)> =
+        members.into_iter().map(|(name, member)| (name.into(), member)).collect();
+    members.retain(|(_, member)| *member != NULL);
     let values = members.iter().map(|(name, member)| Some((name.clone(), as_constant(member)?)));
     match values.collect() {
         Some(values) => Expr::Constant(Value::Object(values)),

@@ -7,7 +7,7 @@ mod dead_end;
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use whip_ir::{Action, Arm, Ending, Expr, On, Pattern, Slot, Statement, Text, Value, text};
 use whip_syntax::Span;
 use whip_syntax::ast::{self, Effect, Handler, Item, Outcome, StatementKind};
@@ -21,6 +21,9 @@ use crate::Code;
 
 /// The member of a flow's state that tells one run of it from another.
 const IDENTITY: &str = "$firing";
+
+/// What a copy of even the shortest statement costs, in bytes of source.
+const STATEMENT_WEIGHT: u32 = 256;
 
 /// Statements still to run, and the scope in which they do.
 type Level<'a, Scope> = (&'a [ast::Statement], Scope);
@@ -36,6 +39,7 @@ struct Flow<'a> {
     /// What follows each step that has been reached, by its number: outermost block first, each
     /// with the entries that it adds to the scope. Steps are reached only from earlier ones.
     unlowered: BTreeMap<usize, Vec<Level<'a, Vec<Carried<'a>>>>>,
+    lowered: HashSet<Span>,
     identity: Expr,
     path: Path<'a>,
 }
@@ -151,8 +155,15 @@ impl<'a> Lowering<'_, 'a> {
         for argument in self.cx.instance().iter().flat_map(|instance| instance.arguments.values()) {
             mentions_in(argument, &mut |name, _| _ = last_reads.insert(name, u32::MAX));
         }
-        let (unlowered, path) = Default::default();
-        is_valid.then_some(Flow { steps, last_reads, unlowered, identity: Expr::Firing, path })
+        let (unlowered, lowered, path) = Default::default();
+        is_valid.then_some(Flow {
+            steps,
+            last_reads,
+            unlowered,
+            lowered,
+            identity: Expr::Firing,
+            path,
+        })
     }
 
     fn state_class(&self, number: usize) -> Text {
@@ -216,11 +227,7 @@ impl<'a> Lowering<'_, 'a> {
     ) -> Exit {
         let mut exit = Exit::Continues;
         for (index, statement) in statements.iter().enumerate() {
-            let own_text = statement
-                .blocks()
-                .first()
-                .map_or(statement.span, |first| Span { end: first.span.start, ..statement.span });
-            if !self.cx.may_copy(own_text, statement.keyword) {
+            if !self.may_lower(flow, statement) {
                 return Exit::Pauses;
             }
             flow.path.below.push((&statements[index + 1..], self.at.scope));
@@ -239,6 +246,13 @@ impl<'a> Lowering<'_, 'a> {
             }
         }
         exit
+    }
+
+    /// Counts a statement that several parts of the flow reach against the limit on expansion.
+    fn may_lower(&mut self, flow: &mut Flow<'a>, statement: &ast::Statement) -> bool {
+        let end = statement.blocks().first().map_or(statement.span.end, |block| block.span.start);
+        let own_text = Span { end: end + STATEMENT_WEIGHT, ..statement.span };
+        flow.lowered.insert(statement.span) || self.cx.may_copy(own_text, statement.keyword)
     }
 
     fn note_stop(&mut self, flow: &mut Flow<'a>, span: Span, out: &mut Vec<Statement>) {

@@ -77,6 +77,8 @@ impl<'a> Lowering<'_, 'a> {
             region.lapse = ids[region.lapse.0];
         }
         rule.span = self.locate(span);
+        rule.requests.shrink_to_fit();
+        rule.guard.shrink_to_fit();
         self.workflow.rules.insert(key, rule);
     }
 }

@@ -12,7 +12,7 @@ use crate::types::members;
 
 impl<'a> Lowering<'_, 'a> {
     pub(super) fn statements(&mut self, statements: &'a [ast::Statement]) -> Vec<Statement> {
-        let mut out = Vec::new();
+        let mut out = Vec::with_capacity(statements.len());
         for (index, statement) in statements.iter().enumerate() {
             // What follows a `then` belongs to it.
             let is_then = matches!(*statement.kind, StatementKind::Then { .. });

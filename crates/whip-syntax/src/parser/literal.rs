@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ecow::EcoString;
 
-use super::{K, Origin, Parsed, Parser, error};
+use super::{K, Origin, Parsed, Parser, compact, error};
 use crate::ast::{Expr, Name, Part, Seconds, Template};
 use crate::{ErrorKind, Span, SyntaxError};
 
@@ -120,7 +120,7 @@ impl<'text> Parser<'text> {
             parts.push(Part::Hole(self.hole(opener + 2..closer, quoting)?));
             start = closer + 2;
         }
-        Ok(parts)
+        Ok(compact(parts))
     }
 
     fn hole(&self, content: Range<usize>, quoting: Quoting<'text>) -> Parsed<Expr> {

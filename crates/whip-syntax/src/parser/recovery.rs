@@ -4,7 +4,7 @@
 //! brackets say nothing, and indentation decides where a declaration ends.
 
 use super::item::DECLARATIONS;
-use super::{K, Parsed, Parser, error};
+use super::{K, Parsed, Parser, compact, error};
 use crate::{ErrorKind, SyntaxError};
 
 impl Parser<'_> {
@@ -34,7 +34,7 @@ impl Parser<'_> {
         }
         self.bump();
         self.mark(K::List, opener);
-        Ok(elements)
+        Ok(compact(elements))
     }
 
     pub(super) fn braced<T>(

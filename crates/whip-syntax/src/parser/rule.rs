@@ -1,7 +1,7 @@
 //! The heads of rules and flows.
 
 use super::expr::Context;
-use super::{K, Parsed, Parser, error, unsupported};
+use super::{K, Parsed, Parser, compact, error, unsupported};
 use crate::ErrorKind;
 use crate::ast::{Name, Ready, Rule, Trigger};
 
@@ -44,7 +44,7 @@ impl Parser<'_> {
         if self.kind() == K::Word && !self.starts_item(self.position) {
             return Err(self.unknown("part of a `when` clause", &["when", "as", "where", "=>"]));
         }
-        Ok(triggers)
+        Ok(compact(triggers))
     }
 
     fn when(&mut self) -> Parsed<Vec<Trigger>> {
