@@ -6,5 +6,7 @@ mod examples;
 mod exec;
 mod issue;
 mod models;
+mod operations;
+mod running;
 mod sandbox;
 mod sources;

@@ -8,7 +8,6 @@ mod crashes;
 mod delegates;
 mod mcp;
 mod mock;
-mod running;
 mod tools;
 
 use serde_json::Value as Json;

@@ -8,31 +8,31 @@ use serde_json::Value as Json;
 use crate::sandbox::{Ran, Sandbox};
 
 impl Sandbox {
-    pub(super) fn with_main(source: &str) -> Self {
+    pub(crate) fn with_main(source: &str) -> Self {
         let sandbox = Self::empty();
         sandbox.write("main.whip", source);
         sandbox
     }
 
     /// The same folder, with one more variable for its commands.
-    pub(super) fn with_env(&self, name: &str, value: &str) -> Self {
+    pub(crate) fn with_env(&self, name: &str, value: &str) -> Self {
         self.clone().env(name, value)
     }
 
-    pub(super) fn run(&self, line: &str) -> Ran {
+    pub(crate) fn run(&self, line: &str) -> Ran {
         self.whip(line.split_whitespace())
     }
 
     /// What a command prints under `--json`. It must succeed, though an instance that it runs may fail.
     #[track_caller]
-    pub(super) fn report(&self, line: &str) -> Json {
+    pub(crate) fn report(&self, line: &str) -> Json {
         let ran = self.run(&format!("--json {line}"));
         assert!(matches!(ran.code, 0 | 3), "`whip {line}`: {ran:?}");
         serde_json::from_str(&ran.stdout).unwrap()
     }
 
     /// Starts a command, and sends it SIGKILL when `wait` returns. What that gives is dropped afterwards.
-    pub(super) fn kill_during<T>(&self, line: &str, wait: impl FnOnce() -> T) {
+    pub(crate) fn kill_during<T>(&self, line: &str, wait: impl FnOnce() -> T) {
         let mut child =
             self.command(line.split_whitespace()).stdout(Stdio::null()).spawn().unwrap();
         let _held = wait();
@@ -41,7 +41,7 @@ impl Sandbox {
     }
 
     /// Whether any file of the default store holds these bytes.
-    pub(super) fn store_holds(&self, text: &str) -> bool {
+    pub(crate) fn store_holds(&self, text: &str) -> bool {
         let paths =
             fs::read_dir(self.path(".whipplescript")).unwrap().map(|entry| entry.unwrap().path());
         let mut contents = paths.filter(|path| path.is_file()).map(|path| fs::read(path).unwrap());

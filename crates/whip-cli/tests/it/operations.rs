@@ -1,0 +1,82 @@
+//! Instances over time: workers, crashes, revision, rewind and the store itself.
+
+mod crashes;
+mod reports;
+mod revision;
+mod rewind;
+mod stores;
+mod workers;
+
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value as Json;
+
+use crate::sandbox::Sandbox;
+
+/// A `whip` process that is killed if its test ends first.
+struct Background(Child);
+
+impl Background {
+    fn start(sandbox: &Sandbox, line: &str) -> Self {
+        let mut command = sandbox.command(line.split_whitespace());
+        Self(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+    }
+
+    fn send(&self, signal: &str) {
+        let kill = format!("kill -{signal} {}", self.0.id());
+        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    fn exit_code(mut self) -> Option<i32> {
+        self.0.wait().unwrap().code()
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+/// Waits for something that another process brings about. Only a hang takes this long.
+#[track_caller]
+fn eventually(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(120), "it never happened");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// The `member` of each record in a list.
+fn each(list: &Json, member: &str) -> Vec<String> {
+    let text = |record: &Json| {
+        record[member].as_str().map_or_else(|| record[member].to_string(), Into::into)
+    };
+    list.as_array().unwrap().iter().map(text).collect()
+}
+
+impl Sandbox {
+    fn status(&self, instance: &str) -> String {
+        self.json(["status", instance])["instance"]["status"].as_str().unwrap().into()
+    }
+
+    fn signal(&self, name: &str, data: &str) -> Json {
+        self.json(["signal", "last", "--name", name, "--data", data])
+    }
+
+    fn lines(&self, path: &str) -> Vec<String> {
+        std::fs::read_to_string(self.path(path))
+            .unwrap_or_default()
+            .lines()
+            .map(Into::into)
+            .collect()
+    }
+
+    #[track_caller]
+    fn assert_trace_conforms(&self, instance: &str) {
+        assert_eq!(self.json(["trace", instance, "--check"])["conformance"]["ok"], true);
+    }
+}

@@ -1,0 +1,103 @@
+use serde_json::json;
+
+use super::each;
+use crate::sandbox::Sandbox;
+
+fn scribe() -> Sandbox {
+    let sandbox = Sandbox::with_main(
+        r#"use std.ingress
+        use std.files
+        @service
+        workflow Scribe
+        signal page.given { name string, text string }
+        class Page { name string }
+        file store desk { root "desk", allow write ["*"] }
+        rule copy when page.given as page => {
+          then saved <- write text to desk at page.name { body page.text, mode upsert }
+          record Page { name page.name }
+        }"#,
+    );
+    sandbox.ok(["start", "main.whip"]);
+    sandbox
+}
+
+fn give(sandbox: &Sandbox, name: &str, text: &str) {
+    assert_eq!(
+        sandbox.signal("page.given", &json!({"name": name, "text": text}).to_string())["duplicate"],
+        false
+    );
+    sandbox.report("run --instance last");
+}
+
+#[test]
+fn a_restore_puts_files_back_deletes_only_those_that_effects_made_and_can_be_undone() {
+    let sandbox = scribe();
+    sandbox.write("desk/theirs", "a person's");
+    give(&sandbox, "kept", "first");
+    assert_eq!(sandbox.report("checkpoint last --cut-id noon")["file_count"], 1);
+    ["kept", "later", "theirs"].into_iter().for_each(|name| give(&sandbox, name, "second"));
+
+    let restored = sandbox.report("restore last noon");
+    assert_eq!((&restored["files_written"], &restored["files_removed"]), (&json!(1), &json!(1)));
+    assert_eq!(
+        (sandbox.read("desk/kept"), sandbox.path("desk/later").exists()),
+        ("first".into(), false)
+    );
+    assert!(sandbox.path("desk/theirs").exists());
+    assert_eq!(sandbox.facts("last", "Page").len(), 1);
+
+    sandbox.report("restore last auto-before-noon");
+    assert_eq!([sandbox.read("desk/kept"), sandbox.read("desk/later")], ["second", "second"]);
+    assert_eq!(sandbox.facts("last", "Page").len(), 3);
+    sandbox.assert_trace_conforms("last");
+}
+
+#[test]
+fn a_signal_that_a_restore_left_behind_is_admitted_again_under_new_ids() {
+    let sandbox = scribe();
+    sandbox.report("checkpoint last --cut-id empty");
+    give(&sandbox, "page", "text");
+    let before = each(&sandbox.json(["effects", "last"]), "effect_id");
+    sandbox.report("restore last empty");
+    give(&sandbox, "page", "text");
+    assert_ne!(each(&sandbox.json(["effects", "last"]), "effect_id"), before);
+
+    sandbox.report("restore last auto-before-empty");
+    assert_eq!(
+        sandbox.signal("page.given", r#"{"name": "page", "text": "text"}"#)["duplicate"],
+        true
+    );
+    let sequences = each(&sandbox.json(["log", "last"]), "sequence");
+    assert_eq!(sequences, Vec::from_iter((1..=sequences.len()).map(|n| n.to_string())));
+}
+
+#[test]
+fn a_question_that_was_open_at_the_cut_is_open_again() {
+    let sandbox = Sandbox::with_main(
+        "@service\nworkflow W\nclass Said { text string }\nrule ask when started => { then a <- askHuman \"Well?\" record Said { text a.text } }",
+    );
+    sandbox.report("run main.whip");
+    sandbox.report("checkpoint last --cut-id asked --external-positions {\"kafka\":7}");
+    assert!(sandbox.run("checkpoint last --cut-id asked").stderr.contains("already has a cut"));
+    let item = &each(&sandbox.json(["inbox"]), "inbox_item_id")[0];
+    for text in ["no", "yes"] {
+        sandbox.report("restore last asked");
+        sandbox.ok(["inbox", "answer", item, "--text", text]);
+        sandbox.report("run --instance last");
+        assert_eq!(sandbox.facts("last", "Said"), [json!({"text": text})]);
+    }
+    assert_eq!(sandbox.json(["handles", "last"])["position_pair"]["external"], json!({"kafka": 7}));
+    sandbox.assert_trace_conforms("last");
+}
+
+#[test]
+fn a_fork_takes_an_agents_thread_and_does_not_start_again() {
+    let source = "@service\nworkflow W\nagent scribe { thread continue }\nrule begin when started => { tell scribe \"Remember 7.\" }";
+    let sandbox = Sandbox::with_main(source).env("WHIPPLESCRIPT_HARNESS_PROVIDER", "fixture");
+    sandbox.ok(["start", "main.whip"]);
+    assert!(sandbox.run("fork last").stderr.contains("needs a completed turn"));
+    sandbox.report("run --instance last");
+    assert_eq!(sandbox.report("fork last")["seeded_messages"], 2);
+    sandbox.report("run --instance last");
+    assert_eq!(each(&sandbox.json(["log", "last"]), "event_type"), ["instance.forked"]);
+}
