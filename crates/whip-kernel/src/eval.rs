@@ -1,5 +1,6 @@
 //! Expressions.
 
+mod aggregate;
 mod function;
 mod operator;
 mod query;
@@ -7,7 +8,7 @@ mod query;
 use std::borrow::Cow;
 use std::cell::RefCell;
 
-pub(crate) use query::Running;
+pub(crate) use aggregate::Running;
 use whip_ir::limits::VALUE_BYTES;
 use whip_ir::{Expr, Extra, Mismatch, Query, Text, TooBig, Value, text};
 
@@ -120,11 +121,18 @@ impl<'a> Scope<'a> {
             Expr::Negate(operand) => operator::negate(&*self.eval(operand)?),
             Expr::All(operands) => self.any_is(false, operands).map(|found| (!found).into()),
             Expr::Any(operands) => self.any_is(true, operands).map(Value::from),
+            // To compare a count with `n`, it is enough to find one row more than that.
+            Expr::Binary(operator, count, n)
+                if let (Expr::Query(id), Expr::Constant(n @ Value::Int(few @ 0..)), Some(_)) =
+                    (&**count, &**n, operator.mirrored()) =>
+            {
+                operator::apply(*operator, &self.query(*id, few.unsigned_abs() + 1)?, n)
+            }
             Expr::Binary(operator, left, right) => {
                 operator::apply(*operator, &*self.eval(left)?, &*self.eval(right)?)
             }
             Expr::Call(function, arguments) => function::call(*function, &self.values(arguments)?),
-            Expr::Query(id) => self.query(*id),
+            Expr::Query(id) => self.query(*id, u64::MAX),
             Expr::Available(agent) => Ok(self.is_available(&*self.eval(agent)?).into()),
             Expr::Conform(operand, ty) => {
                 Ok(self.version.schema().conform(&*self.eval(operand)?, ty, Extra::Drop)?)

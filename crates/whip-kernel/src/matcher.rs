@@ -4,7 +4,8 @@
 //!
 //! - A [`Plan`] is made once for each workflow. It picks the views that guards and queries need.
 //! - The [`Index`] keeps each view up to date: the facts of a class that pass its constant
-//!   conjuncts, grouped by the fields that are compared for equality.
+//!   conjuncts, grouped by the fields that are compared for equality, with a tree over those in
+//!   inequalities.
 //! - A cursor walks lazily through the tuples that hold some new fact, oldest first, so matches
 //!   that are consumed before their turn are never built.
 //! - A match that a query or `is available` holds back waits in a lane with all others that the
@@ -15,14 +16,15 @@ mod index;
 mod join;
 mod plan;
 mod uses;
+mod zones;
 
 use std::collections::BTreeSet;
 
 use agenda::{Agenda, LaneKey};
 pub(crate) use agenda::{Found, GuardError};
 use foldhash::{HashMap, HashSet};
-pub(crate) use index::{Bucket, Index};
-pub(crate) use plan::{Plan, QueryPlan, ViewId};
+pub(crate) use index::{Bucket, Index, Probe};
+pub(crate) use plan::{Plan, ViewId};
 use whip_ir::{Text, Value};
 
 use crate::eval::Scope;
@@ -34,6 +36,8 @@ pub(crate) enum Topic {
     Bucket(ViewId, Value),
     /// Every fact with this name.
     Name(Text),
+    /// This fact staying live.
+    Fact(FactId),
     Effects,
     Agent(Text),
 }
@@ -178,6 +182,7 @@ impl Matcher {
             }
             self.wake(state, || Topic::Bucket(*view, key));
         }
+        self.wake(state, || Topic::Fact(id));
         self.wake(state, || Topic::Name(fact.name.clone()));
     }
 

@@ -1,5 +1,7 @@
 //! Expressions. They are pure, and equal exactly when they compute alike.
 
+use std::cmp::Ordering;
+
 use crate::{EffectKind, Text, Type, Value};
 
 /// An index into [`crate::Rule::slots`].
@@ -145,6 +147,31 @@ pub enum Aggregate {
     Max,
     Avg,
     List,
+}
+
+impl Operator {
+    /// For `<`, `<=`, `>` and `>=`: whether it holds of two values in this order.
+    pub fn accepts(self, order: Ordering) -> Option<bool> {
+        match self {
+            Self::Less => Some(order.is_lt()),
+            Self::LessOrEqual => Some(order.is_le()),
+            Self::Greater => Some(order.is_gt()),
+            Self::GreaterOrEqual => Some(order.is_ge()),
+            _ => None,
+        }
+    }
+
+    /// For `==` and the four above: the same test with its sides swapped.
+    pub fn mirrored(self) -> Option<Self> {
+        match self {
+            Self::Equal => Some(Self::Equal),
+            Self::Less => Some(Self::Greater),
+            Self::LessOrEqual => Some(Self::GreaterOrEqual),
+            Self::Greater => Some(Self::Less),
+            Self::GreaterOrEqual => Some(Self::LessOrEqual),
+            _ => None,
+        }
+    }
 }
 
 impl Expr {

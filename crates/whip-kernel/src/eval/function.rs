@@ -78,7 +78,7 @@ fn whole(float: f64) -> Option<Value> {
 }
 
 /// The one of two that lies further in a direction: a float, if either is.
-pub(super) fn extreme(direction: Ordering, a: &Value, b: &Value) -> Option<Value> {
+fn extreme(direction: Ordering, a: &Value, b: &Value) -> Option<Value> {
     let chosen = if b.order(a)? == direction { b } else { a };
     let is_float = matches!(a, Value::Float(_)) || matches!(b, Value::Float(_));
     Some(if is_float { chosen.as_float().into() } else { chosen.clone() })

@@ -1,5 +1,3 @@
-use std::cmp::Ordering;
-
 use whip_ir::{Operator, Value};
 
 use super::EvalError;
@@ -22,18 +20,16 @@ pub(super) fn negate(operand: &Value) -> Result<Value, EvalError> {
 
 pub(super) fn apply(operator: Operator, left: &Value, right: &Value) -> Result<Value, EvalError> {
     let refuse = || EvalError::operands(operator, &[left, right]);
-    let ordered = |holds: fn(Ordering) -> bool| match left.order(right) {
-        Some(ordering) => Ok(holds(ordering).into()),
-        None if left.is_null() || right.is_null() => Ok(false.into()),
-        None => Err(refuse()),
-    };
     match operator {
         Operator::Equal => Ok((left == right).into()),
         Operator::NotEqual => Ok((left != right).into()),
-        Operator::Less => ordered(Ordering::is_lt),
-        Operator::LessOrEqual => ordered(Ordering::is_le),
-        Operator::Greater => ordered(Ordering::is_gt),
-        Operator::GreaterOrEqual => ordered(Ordering::is_ge),
+        Operator::Less | Operator::LessOrEqual | Operator::Greater | Operator::GreaterOrEqual => {
+            match left.order(right) {
+                Some(order) => Ok(operator.accepts(order).into()),
+                None if left.is_null() || right.is_null() => Ok(false.into()),
+                None => Err(refuse()),
+            }
+        }
         Operator::In => match right {
             Value::Array(items) => Ok(items.contains(left).into()),
             Value::Object(_) | Value::Null => Ok((!index(right, left).is_null()).into()),

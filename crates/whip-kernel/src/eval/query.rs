@@ -1,26 +1,37 @@
 //! Queries and aggregates: from an index where the plan has one, and by a scan otherwise.
 
-use std::cmp::Ordering;
+use whip_ir::{Expr, Fold, Query, QueryId, Value};
 
-use whip_ir::{Aggregate, Expr, Fold, Query, QueryId, Value};
+use super::{EvalError, Rows, Running, Scope};
+use crate::FactId;
+use crate::matcher::{Bucket, Probe, Topic};
 
-use super::{EvalError, Rows, Scope, function};
-use crate::matcher::{Bucket, Topic};
+/// The most facts that are watched one by one, as the proof of a count.
+const WITNESSES: u64 = 8;
+
+/// The rows that an index offers to a query.
+struct Offered<'a> {
+    bucket: Option<&'a Bucket>,
+    probe: Probe,
+    /// The conjuncts left to test.
+    residue: &'a [Expr],
+    topic: Topic,
+}
 
 impl<'a> Scope<'a> {
-    pub(super) fn query(self, id: QueryId) -> Result<Value, EvalError> {
+    /// A count may stop once it has reached `enough`.
+    pub(super) fn query(self, id: QueryId, enough: u64) -> Result<Value, EvalError> {
         let query = &self.version.workflow().queries[id.0];
-        if let Some((bucket, residue)) = self.probe(id) {
-            return self.fold_bucket(query, bucket, residue);
+        let enough = if matches!(query.fold, Fold::Count) { enough } else { u64::MAX };
+        if let Some(offered) = self.look_up(id) {
+            return self.fold_offered(query, offered, enough);
         }
-        let mut running = Running::default();
-        let filter = query.filter.as_slice();
+        let (mut running, filter) = (Running::default(), query.filter.as_slice());
         match &query.over {
             whip_ir::Rows::Facts(name) => {
                 self.read(|| Topic::Name(name.clone()));
-                for (_, fact) in self.state.facts.named(name) {
-                    self.fold_row(query, filter, &fact.value, 1, &mut running)?;
-                }
+                let ids = self.state.facts.named(name).map(|(id, _)| id);
+                self.fold_facts(query, filter, ids, enough, &mut running)?;
             }
             whip_ir::Rows::Effects(kind) => {
                 self.read(|| Topic::Effects);
@@ -34,34 +45,67 @@ impl<'a> Scope<'a> {
         running.result(&query.fold)
     }
 
-    /// The rows under the query's key and the conjuncts left to test, unless only a scan can
-    /// tell which error comes first.
-    fn probe(self, id: QueryId) -> Option<(Option<&'a Bucket>, &'a [Expr])> {
-        let view = |plan: &crate::matcher::QueryPlan| Some(self.index?.view(plan.view));
-        let plan = self.version.plan().queries[id.0].as_ref()?;
-        let view = view(plan).filter(|view| view.faulty.is_empty())?;
-        let key = self.with_row(&Value::Null, |scope| scope.key(&plan.probe)).ok()?;
-        let bucket = view.buckets.get(&key);
-        self.read(|| Topic::Bucket(plan.view, key));
-        Some((bucket, &plan.residue))
+    /// None if only a scan can tell which error comes first.
+    fn look_up(self, id: QueryId) -> Option<Offered<'a>> {
+        let (index, plan) = (self.index?, self.version.plan().queries[id.0].as_ref()?);
+        let view = Some(index.view(plan.lookup.view)).filter(|view| view.faulty.is_empty())?;
+        let probe = self.with_row(&Value::Null, |scope| Probe::new(scope, &plan.lookup)).ok()?;
+        let topic = Topic::Bucket(plan.lookup.view, probe.key.clone());
+        Some(Offered { bucket: view.buckets.get(&probe.key), probe, residue: &plan.residue, topic })
     }
 
-    fn fold_bucket(
+    fn fold_offered(
         self,
         query: &Query,
-        bucket: Option<&Bucket>,
-        residue: &[Expr],
+        offered: Offered<'_>,
+        enough: u64,
     ) -> Result<Value, EvalError> {
-        let Some(bucket) = bucket else { return Running::default().result(&query.fold) };
-        if residue.is_empty() && matches!(query.fold, Fold::Count) {
-            return Ok(bucket.ids.len().into());
-        }
-        bucket.resume(|running, ids| {
-            for fact in ids.filter_map(|id| self.state.facts.get(*id)) {
-                self.fold_row(query, residue, &fact.value, 1, running)?;
+        let Offered { bucket, probe, residue, topic } = offered;
+        let mut witnesses = Vec::new();
+        let result = match bucket {
+            None => Running::default().result(&query.fold),
+            Some(bucket) if residue.is_empty() && matches!(query.fold, Fold::Count) => {
+                Ok(bucket.ids.len().into())
             }
-            running.result(&query.fold)
-        })
+            Some(bucket) => bucket.resume(|running, from| {
+                witnesses = self.fold_facts(
+                    query,
+                    residue,
+                    bucket.candidates(&probe, from),
+                    enough,
+                    running,
+                )?;
+                running.result(&query.fold)
+            }),
+        };
+        // While the rows that were enough stay, nothing else can change the answer.
+        if witnesses.len() as u64 == enough {
+            witnesses.into_iter().for_each(|id| self.read(|| Topic::Fact(id)));
+        } else {
+            self.read(|| topic);
+        }
+        result
+    }
+
+    /// Returns the first few facts that passed.
+    fn fold_facts(
+        self,
+        query: &Query,
+        filter: &[Expr],
+        ids: impl Iterator<Item = FactId>,
+        enough: u64,
+        running: &mut Running,
+    ) -> Result<Vec<FactId>, EvalError> {
+        let mut passed = Vec::new();
+        for (id, fact) in ids.filter_map(|id| Some((id, self.state.facts.get(id)?))) {
+            let before = running.count;
+            self.fold_row(query, filter, &fact.value, 1, running)?;
+            passed.extend((running.count > before && enough <= WITNESSES).then_some(id));
+            if running.count >= enough {
+                break;
+            }
+        }
+        Ok(passed)
     }
 
     fn fold_row(
@@ -94,60 +138,5 @@ impl<'a> Scope<'a> {
             [only] => self.value(only),
             several => self.values(several).map(Value::array),
         }
-    }
-}
-
-/// An aggregate over the rows so far.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Running {
-    count: u64,
-    /// Ints are summed exactly, so that their order cannot overflow the sum.
-    ints: i128,
-    floats: Option<f64>,
-    /// The list, or the extreme.
-    values: Vec<Value>,
-}
-
-impl Running {
-    fn add(&mut self, aggregate: Aggregate, value: &Value) -> Result<(), EvalError> {
-        let refuse = || EvalError::operands(aggregate, &[value]);
-        match (aggregate, value, self.values.first_mut()) {
-            (Aggregate::Sum | Aggregate::Avg, Value::Int(int), _) => self.ints += i128::from(*int),
-            (Aggregate::Sum | Aggregate::Avg, _, _) => {
-                *self.floats.get_or_insert(0.0) += value.as_float().ok_or_else(refuse)?;
-            }
-            (Aggregate::Min | Aggregate::Max, _, Some(best)) => {
-                let to =
-                    if aggregate == Aggregate::Min { Ordering::Less } else { Ordering::Greater };
-                *best = function::extreme(to, best, value).ok_or_else(refuse)?;
-            }
-            _ => self.values.push(value.clone()),
-        }
-        Ok(())
-    }
-
-    /// Takes a row's value out again, if that gives exactly what a fresh fold would.
-    pub(crate) fn retract(&mut self, aggregate: Aggregate, value: &Value) -> bool {
-        self.count -= 1;
-        match (aggregate, value) {
-            (Aggregate::Sum | Aggregate::Avg, Value::Int(int)) => self.ints -= i128::from(*int),
-            (Aggregate::Min | Aggregate::Max, _) if self.values.first() != Some(value) => {}
-            _ => return false,
-        }
-        true
-    }
-
-    fn result(&self, fold: &Fold) -> Result<Value, EvalError> {
-        let Fold::Aggregate(aggregate, _) = fold else { return Ok(self.count.into()) };
-        let total = self.ints as f64 + self.floats.unwrap_or(0.0);
-        let number: Value = match aggregate {
-            Aggregate::List => return Ok(Value::array(&self.values)),
-            Aggregate::Min | Aggregate::Max => return Ok(self.values.first().into()),
-            Aggregate::Avg if self.count == 0 => return Ok(Value::Null),
-            Aggregate::Avg => (total / self.count as f64).into(),
-            Aggregate::Sum if self.floats.is_some() => total.into(),
-            Aggregate::Sum => i64::try_from(self.ints).ok().into(),
-        };
-        if number.is_null() { Err(EvalError::out_of_range(aggregate)) } else { Ok(number) }
     }
 }

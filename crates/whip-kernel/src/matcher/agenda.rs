@@ -23,9 +23,13 @@ pub(crate) struct GuardError {
     pub error: EvalError,
 }
 
-/// A conjunct, and the bound values that its answer depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct LaneKey(usize, Value);
+pub(super) enum LaneKey {
+    /// A conjunct, and the bound values that its answer depends on.
+    Shared(usize, Value),
+    /// For a match on which those values fail to evaluate.
+    Alone(Tuple),
+}
 
 #[derive(Debug, Default)]
 struct Lane {
@@ -78,6 +82,7 @@ impl Agenda {
             return None;
         }
         self.catch_up(&walk);
+        self.select_lanes(&walk, index, watchers);
         let mut slots = vec![Value::Null; rule.clauses.len()];
         while let Some(tuple) = self.oldest(&walk, &mut slots) {
             let identity = scope.state.identity(&tuple);
@@ -114,6 +119,19 @@ impl Agenda {
             !lane.waiting.is_empty()
         });
         self.lanes.values().map(|lane| lane.waiting.len()).sum()
+    }
+
+    fn select_lanes(&mut self, walk: &Walk<'_>, rule: usize, watchers: &mut Watchers) {
+        for (conjunct, selector) in walk.plan.selectors.iter().enumerate() {
+            let Some(selector) = selector.as_ref().filter(|_| !self.lanes.is_empty()) else {
+                continue;
+            };
+            let reads = RefCell::default();
+            if let Ok(value) = (Scope { reads: Some(&reads), ..walk.scope }).value(selector) {
+                self.open(LaneKey::Shared(conjunct, value));
+            }
+            watchers.watch(reads.take(), &Waiter::Rule(rule));
+        }
     }
 
     fn catch_up(&mut self, walk: &Walk<'_>) {
@@ -176,15 +194,18 @@ impl Agenda {
                 continue;
             }
             if let Some(parts) = &walk.plan.lanes[conjunct] {
-                // Wrapped, so that it cannot equal the key of any other lane.
-                let alone =
-                    |_| whip_ir::object! { "alone": Value::array(tuple.iter().map(|id| id.0)) };
-                let values = scope.key(parts).map(|key| Value::array([key])).unwrap_or_else(alone);
-                let key = LaneKey(conjunct, values);
+                let key = scope.key(parts).map_or_else(
+                    |_| LaneKey::Alone(tuple.clone()),
+                    |values| LaneKey::Shared(conjunct, values),
+                );
                 let lane = self.lanes.entry(key.clone()).or_default();
                 lane.waiting.insert(tuple.clone());
                 lane.open = false;
-                watchers.watch(reads.take(), &Waiter::Lane(rule, key));
+                let is_selected = walk.plan.selectors[conjunct].is_some();
+                watchers.watch(
+                    reads.take(),
+                    &if is_selected { Waiter::Rule(rule) } else { Waiter::Lane(rule, key) },
+                );
             }
             return answer.map_err(|error| GuardError { facts: tuple.clone(), conjunct, error });
         }

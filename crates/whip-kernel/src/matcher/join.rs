@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use whip_ir::{Rule, Value};
 
-use super::Index;
+use super::index::{Index, Probe};
 use super::plan::{JoinStep, RulePlan};
 use crate::eval::Scope;
 use crate::{FactId, Tuple};
@@ -75,7 +75,7 @@ impl Walk<'_> {
     /// Spares a walk through one clause when another has nothing to offer.
     fn is_possible(&self, cursor: &Cursor) -> bool {
         self.plan.members.iter().enumerate().all(|(clause, view)| {
-            self.index.view(*view).first(&Value::Null, cursor.range(clause)).is_some()
+            self.index.view(*view).first(&Probe::default(), cursor.range(clause)).is_some()
         })
     }
 
@@ -118,12 +118,12 @@ impl Walk<'_> {
         mut range: Range<FactId>,
         slots: &mut [Value],
     ) -> Option<FactId> {
-        let (view, key) = match (Scope { slots, ..self.scope }).key(&step.probe) {
-            Ok(key) => (step.view, key),
-            Err(_) => (self.plan.members[step.clause], Value::Null),
+        let (view, probe) = match Probe::new(Scope { slots, ..self.scope }, &step.lookup) {
+            Ok(probe) => (step.lookup.view, probe),
+            Err(_) => (self.plan.members[step.clause], Probe::default()),
         };
         loop {
-            let id = self.index.view(view).first(&key, range.clone())?;
+            let id = self.index.view(view).first(&probe, range.clone())?;
             self.fill(slots, step.clause, id);
             let scope = Scope { slots, ..self.scope };
             let is_false = |test: &usize| scope.test(&self.rule.guard[*test].expr) == Ok(false);

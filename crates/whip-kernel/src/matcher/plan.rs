@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use whip_ir::{Aggregate, Expr, Fold, Query, Rows, Rule, Text, Workflow};
+use whip_ir::{Aggregate, Expr, Fold, Operator, Query, Rows, Rule, Text, Workflow};
 
-use super::uses::{Uses, bound_parts, conjuncts, equated};
+use super::uses::{Uses, bound_parts, compared, conjuncts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ViewId(pub(super) usize);
@@ -28,6 +28,8 @@ pub(super) struct Shape {
     pub slot: usize,
     pub filters: Vec<Expr>,
     pub keys: Vec<Expr>,
+    /// What inequalities compare, as their left sides.
+    pub bounds: Vec<(Expr, Operator)>,
     /// The aggregate that each group remembers between readings.
     pub measure: Option<(Aggregate, Expr)>,
 }
@@ -39,10 +41,17 @@ pub(super) struct ViewPlan {
     pub readers: Vec<usize>,
 }
 
+/// A view, with the right side for each of its keys and bounds.
 #[derive(Debug)]
-pub(crate) struct QueryPlan {
+pub(crate) struct Lookup {
     pub view: ViewId,
     pub probe: Vec<Expr>,
+    pub limits: Vec<Expr>,
+}
+
+#[derive(Debug)]
+pub(crate) struct QueryPlan {
+    pub lookup: Lookup,
     /// The conjuncts that the view does not answer.
     pub residue: Vec<Expr>,
 }
@@ -55,6 +64,9 @@ pub(super) struct RulePlan {
     pub joins: Vec<Join>,
     /// By conjunct: if it reads the state, the values that decide its lane.
     pub lanes: Vec<Option<Vec<Expr>>>,
+    /// By conjunct: if it equates a bound value with something that mentions no binding, that
+    /// thing. Its value names the one lane that can pass, so no other needs to wake.
+    pub selectors: Vec<Option<Expr>>,
 }
 
 #[derive(Debug)]
@@ -68,17 +80,17 @@ pub(super) struct Join {
 #[derive(Debug)]
 pub(super) struct JoinStep {
     pub clause: usize,
-    pub view: ViewId,
-    pub probe: Vec<Expr>,
+    pub lookup: Lookup,
     /// The conjuncts that become decidable here.
     pub tests: Vec<usize>,
 }
 
-/// `key == probe`, where the key reads one clause and the probe only others.
+/// `key OPERATOR probe`, where the key reads one clause and the probe only others.
 struct Link<'a> {
     conjunct: usize,
     clause: usize,
     key: &'a Expr,
+    operator: Operator,
     probe: &'a Expr,
     needs: BTreeSet<usize>,
 }
@@ -124,34 +136,53 @@ impl Plan {
         let uses = |expr| Uses::of(expr, all);
         let mut parts = Vec::new();
         query.filter.iter().for_each(|filter| conjuncts(filter, &mut parts));
-        let (mut filters, mut keys, mut probe, mut residue) = Default::default();
+        let (mut shape, mut comparisons, mut residue) =
+            (Shape::new(name, 0), Vec::new(), Vec::new());
         // Once a conjunct that may fail is left over, a later one must not hide rows from it. For
         // the same reason a filter must not hide rows from an earlier key that may fail.
         let (mut may_narrow, mut may_filter) = (true, true);
         for part in parts {
-            let is_key = |(key, probe): &(&Expr, &Expr)| {
+            let is_indexed = |(key, _, probe): &(&Expr, Operator, &Expr)| {
                 let (key, probe) = (Uses::of(key, all), Uses::of(probe, all));
                 key.row && key.row_only() && !probe.row && !probe.state
             };
             if may_narrow && may_filter && uses(part).row_only() {
-                Vec::push(&mut filters, part.clone());
-            } else if let Some((key, value)) = equated(part).find(is_key).filter(|_| may_narrow) {
-                may_filter &= !uses(key).can_fail;
-                Vec::push(&mut keys, key.clone());
-                Vec::push(&mut probe, value.clone());
+                shape.filters.push(part.clone());
+            } else if let Some(comparison) = compared(part).find(is_indexed).filter(|_| may_narrow)
+            {
+                may_filter &= !uses(comparison.0).can_fail;
+                comparisons.push(comparison);
+                residue.extend((comparison.1 != Operator::Equal).then(|| part.clone()));
             } else {
                 may_narrow &= !uses(part).can_fail;
-                Vec::push(&mut residue, part.clone());
+                residue.push(part.clone());
             }
         }
-        let measure = match &query.fold {
+        shape.measure = match &query.fold {
             Fold::Aggregate(aggregate, expr) if residue.is_empty() && uses(expr).row_only() => {
                 Some((*aggregate, expr.clone()))
             }
             _ => None,
         };
-        let view = self.intern(Shape { name: name.clone(), slot: 0, filters, keys, measure });
-        Some(QueryPlan { view, probe, residue })
+        Some(QueryPlan { lookup: self.lookup(shape, comparisons.into_iter()), residue })
+    }
+
+    fn lookup<'a>(
+        &mut self,
+        mut shape: Shape,
+        comparisons: impl Iterator<Item = (&'a Expr, Operator, &'a Expr)>,
+    ) -> Lookup {
+        let (mut probe, mut limits) = (Vec::new(), Vec::new());
+        for (left, operator, right) in comparisons {
+            if operator == Operator::Equal {
+                shape.keys.push(left.clone());
+                probe.push(right.clone());
+            } else {
+                shape.bounds.push((left.clone(), operator));
+                limits.push(right.clone());
+            }
+        }
+        Lookup { view: self.intern(shape), probe, limits }
     }
 
     fn rule(&mut self, rule: &Rule, all: &[Query]) -> RulePlan {
@@ -159,7 +190,7 @@ impl Plan {
         let shape = |(clause, name): (usize, &Text)| {
             let own = guard.iter().filter(|(_, uses)| uses.slot_only(clause));
             let filters = own.map(|(expr, _)| (*expr).clone()).collect();
-            Shape { name: name.clone(), slot: clause, filters, keys: Vec::new(), measure: None }
+            Shape { filters, ..Shape::new(name, clause) }
         };
         let shapes: Vec<_> = rule.clauses.iter().enumerate().map(shape).collect();
         let links = links(&guard, all);
@@ -171,6 +202,7 @@ impl Plan {
             members: shapes.iter().map(|shape| self.intern(shape.clone())).collect(),
             joins: (0..shapes.len()).map(|new| self.join(new, &shapes, &links, &guard)).collect(),
             lanes: guard.iter().map(lane).collect(),
+            selectors: guard.iter().map(|(expr, _)| selector(expr, all)).collect(),
         }
     }
 
@@ -187,8 +219,10 @@ impl Plan {
         while let Some(clause) = next {
             let usable = |link: &&Link| link.clause == clause && link.needs.is_subset(&bound);
             let used: Vec<_> = links.iter().filter(usable).collect();
-            let keys = used.iter().map(|link| link.key.clone()).collect();
-            let view = self.intern(Shape { keys, ..shapes[clause].clone() });
+            let lookup = self.lookup(
+                shapes[clause].clone(),
+                used.iter().map(|it| (it.key, it.operator, it.probe)),
+            );
             bound.insert(clause);
             let is_test = |conjunct: &usize| {
                 let Uses { slots, state, .. } = &guard[*conjunct].1;
@@ -196,13 +230,14 @@ impl Plan {
                 !state
                     && slots.len() > 1
                     && is_decidable
-                    && used.iter().all(|l| l.conjunct != *conjunct)
+                    && used.iter().all(|l| l.conjunct != *conjunct || l.operator != Operator::Equal)
             };
             let tests = (0..guard.len()).filter(is_test).collect();
-            let probe = used.iter().map(|link| link.probe.clone()).collect();
-            steps.push(JoinStep { clause, view, probe, tests });
+            steps.push(JoinStep { clause, lookup, tests });
 
-            let reachable = links.iter().filter(|link| link.needs.is_subset(&bound));
+            let reachable = links
+                .iter()
+                .filter(|it| it.operator == Operator::Equal && it.needs.is_subset(&bound));
             let keyed = reachable.map(|link| link.clause).filter(|c| !bound.contains(c)).min();
             next = keyed.or_else(|| (0..shapes.len()).find(|clause| !bound.contains(clause)));
         }
@@ -211,14 +246,33 @@ impl Plan {
     }
 }
 
+impl Shape {
+    fn new(name: &Text, slot: usize) -> Self {
+        let (filters, keys, bounds) = Default::default();
+        Self { name: name.clone(), slot, filters, keys, bounds, measure: None }
+    }
+}
+
+fn selector(conjunct: &Expr, all: &[Query]) -> Option<Expr> {
+    let selects = |(bound, operator, free): &(&Expr, Operator, &Expr)| {
+        let (bound, free) = (Uses::of(bound, all), Uses::of(free, all));
+        *operator == Operator::Equal
+            && !bound.slots.is_empty()
+            && !bound.state
+            && free.slots.is_empty()
+            && free.state
+    };
+    compared(conjunct).find(selects).map(|(_, _, free)| free.clone())
+}
+
 fn links<'a>(guard: &[(&'a Expr, Uses)], all: &[Query]) -> Vec<Link<'a>> {
     let mut links = Vec::new();
     for (conjunct, (expr, _)) in guard.iter().enumerate().filter(|(_, (_, uses))| !uses.state) {
-        for (key, probe) in equated(expr) {
+        for (key, operator, probe) in compared(expr) {
             let (reads, needs) = (Uses::of(key, all), Uses::of(probe, all).slots);
             let clause = reads.slots.first().copied().filter(|clause| reads.slot_only(*clause));
             if let Some(clause) = clause.filter(|c| !needs.is_empty() && !needs.contains(c)) {
-                links.push(Link { conjunct, clause, key, probe, needs });
+                links.push(Link { conjunct, clause, key, operator, probe, needs });
             }
         }
     }

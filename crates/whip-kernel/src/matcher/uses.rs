@@ -81,13 +81,15 @@ pub(super) fn bound_parts(expr: &Expr, queries: &[Query], parts: &mut Vec<Expr>)
     expr.for_each_operand(|operand| bound_parts(operand, queries, parts));
 }
 
-/// Both ways of reading `a == b`.
-pub(super) fn equated(expr: &Expr) -> impl Iterator<Item = (&Expr, &Expr)> {
-    let sides = match expr {
-        Expr::Binary(Operator::Equal, left, right) => Some([(&**left, &**right), (right, left)]),
+/// Both ways of reading an equality or an inequality.
+pub(super) fn compared(expr: &Expr) -> impl Iterator<Item = (&Expr, Operator, &Expr)> {
+    let readings = match expr {
+        Expr::Binary(operator, left, right) => operator
+            .mirrored()
+            .map(|mirrored| [(&**left, *operator, &**right), (right, mirrored, left)]),
         _ => None,
     };
-    sides.into_iter().flatten()
+    readings.into_iter().flatten()
 }
 
 pub(super) fn conjuncts<'a>(expr: &'a Expr, into: &mut Vec<&'a Expr>) {

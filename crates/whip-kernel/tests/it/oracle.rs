@@ -14,13 +14,18 @@ const CLASSES: [&str; 3] = ["A", "B", "C"];
 const COMMITS_PER_PASS: usize = 60;
 
 /// `X` and `Y` stand for bindings, `Q` for a class and `N` for a small number.
-const CONJUNCTS: [&str; 22] = [
+const CONJUNCTS: [&str; 27] = [
     "X.k == Y.k",
     "X.k == Y.v",
     "X.v == Y.v + 1",
     "X.k + Y.k == N",
     "X.k < Y.k",
     "X.v != Y.k",
+    "X.v >= Y.k and X.v < Y.v + 2",
+    "6 / X.k <= Y.v",
+    "empty(Q where v > X.v)",
+    "count(Q where k == X.k and v <= Y.v and 6 % k > 0) > N",
+    "X.v == count(Q)",
     "X.v == N",
     "X.k > N",
     "6 / X.v > 2",
