@@ -21,9 +21,8 @@ pub(super) fn check(checker: &mut Checker, name: &str, rule: &Rule) {
         if let Action::Record(class, _) | Action::RecordEach(class, _) = &statement.action
             && preserved.contains(class)
         {
-            let message = format!(
-                "rule `{name}` preserves trigger fact `{class}` and records another, so its effects repeat"
-            );
+            let message =
+                format!("rule `{name}` preserves trigger fact `{class}` and records another");
             checker
                 .error(Code::Trigger, checker.files.span(statement.span), message)
                 .help(format!("consume the matched fact: `done x -> record {class} {{ .. }}`"));

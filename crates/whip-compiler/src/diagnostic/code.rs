@@ -188,7 +188,7 @@ pub enum Code {
     /// `acquire` or `consume` without a block for each outcome. A warning with `until ttl`.
     #[strum(to_string = "effect.variants")]
     Variants,
-    /// Two leases in one firing, or one that is never released. A warning if only some paths keep it.
+    /// Two leases in one firing, or one never released. A warning if only some paths keep it.
     #[strum(to_string = "lease.discipline")]
     Lease,
     /// A rule with effects records a class that it matches and does not consume.

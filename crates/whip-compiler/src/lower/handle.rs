@@ -229,12 +229,12 @@ impl<'a> Lowering<'_, 'a> {
             _ if self.at.in_lapse_arm && named.map_or(is_bound, |n| n.in_region) => (
                 Code::Region,
                 format!("`{name}` may not exist when the region lapses"),
-                format!("write `on lapse as got`; `got.{name}` is then the step's result, if it had one"),
+                format!("write `on lapse as got`, and read the optional `got.{name}`"),
             ),
             Some(Named { handle: None, .. }) => (
                 Code::Unsettled,
                 format!("the step `{name}` has no result here"),
-                "only what follows a step in its own block sees it; a handler binds with `on fails as f`".into(),
+                "only the rest of its block sees it; a handler binds `on fails as f`".into(),
             ),
             Some(_) if self.effect_named(name).is_some() => (
                 Code::Unsettled,

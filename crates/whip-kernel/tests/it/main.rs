@@ -1,5 +1,6 @@
 #![cfg(test)]
 
 mod bench;
+mod conveniences;
 mod firing;
 mod oracle;

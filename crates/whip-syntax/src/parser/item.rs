@@ -14,7 +14,8 @@ use crate::{ErrorKind, SyntaxError};
 pub(super) const DECLARATIONS: &[&str] = &[
     "workflow", "input", "output", "failure", "class", "enum", "table", "agent", "coerce", "rule",
     "flow", "assert", "include", "use", "signal", "source", "harness", "action", "pattern", "apply",
-    "tracker", "queue", "lease", "counter", "ledger", "file store", "channel", "memory pool", "test",
+    "tracker", "queue", "lease", "counter", "ledger", "file store", "channel", "memory pool",
+    "test",
 ];
 
 const GHERKIN: &[&str] = &[
@@ -65,7 +66,11 @@ impl Parser<'_> {
         match next.kind {
             K::End => true,
             K::CloseBrace => self.balanced || next.indent <= indent,
-            _ => !self.balanced && self.at("workflow") && next.indent <= indent,
+            _ => {
+                let is_indented = self.token(opener + 1).indent > indent;
+                let is_outside = next.starts_line && next.indent <= indent;
+                !self.balanced && is_outside && (is_indented || self.at("workflow"))
+            }
         }
     }
 

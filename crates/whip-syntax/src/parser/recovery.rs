@@ -80,7 +80,8 @@ impl Parser<'_> {
                 let may_start = token.depth == first.depth && (aligned || follows_block);
                 token.depth < first.depth || (may_start && self.starts_item(index))
             } else {
-                let closes_parent = token.kind == K::CloseBrace && token.indent < first.indent;
+                let is_outer_brace = token.kind == K::CloseBrace && token.indent < first.indent;
+                let closes_parent = is_outer_brace && self.nesting > 0;
                 aligned && (closes_parent || self.starts_item(index))
             }
         })

@@ -15,6 +15,12 @@ const KNOWN: [(ResourceKind, &[&str]); 2] = [
     (ResourceKind::MemoryPool, &["recall", "learn", "curate"]),
 ];
 
+fn operation(Operation { name, subject, globs }: &Operation) -> Value {
+    let subject = subject.as_ref().map(|subject| &subject.value);
+    let globs = (!globs.is_empty()).then(|| Value::array(globs.iter().map(|glob| &glob.value)));
+    object! { "name": &name.value, "for": subject, "globs": globs }
+}
+
 impl Lowering<'_, '_> {
     /// The grants to a child workflow, or to one of `agents`.
     pub(super) fn grants(&mut self, grants: &[Grant], agents: &[Text]) -> Expr {
@@ -47,11 +53,8 @@ impl Lowering<'_, '_> {
             }
         }
         let operations = self.cx.distinct("operation", operations, |operation| &operation.name);
-        let operations = operations.into_iter().map(|Operation { name, subject, globs }| {
-            let globs = (!globs.is_empty()).then(|| Value::array(globs.iter().map(|glob| &glob.value)));
-            object! { "name": &name.value, "for": subject.as_ref().map(|s| &s.value), "globs": globs }
-        });
-        object! { "resource": self.cx.substituted(resource).value, "operations": Value::array(operations) }
+        let operations = Value::array(operations.into_iter().map(operation));
+        object! { "resource": self.cx.substituted(resource).value, "operations": operations }
     }
 
     fn check_memory_reaches(&mut self, pool: &Name, agents: &[Text]) {

@@ -80,9 +80,7 @@ impl<'a> Lowering<'_, 'a> {
             other => {
                 let help = match other {
                     "messaging.send" => "send a message with `send via channel { text .. }`",
-                    _ => {
-                        "the standard capabilities are `memory.query`, `memory.write` and `memory.curate`"
-                    }
+                    _ => "`call` takes `memory.query`, `memory.write` or `memory.curate`",
                 };
                 let message = format!("no package provides the capability `{capability}`");
                 self.cx.error(Code::UnknownPackage, capability.span, message).help(help);
