@@ -172,6 +172,14 @@ impl Drop for Process {
     }
 }
 
+/// The first 8 KiB that a pipe carries. The rest is read and dropped, so that its writer never blocks.
+pub(crate) async fn beginning(mut pipe: impl AsyncRead + Unpin) -> io::Result<String> {
+    let mut kept = Vec::new();
+    (&mut pipe).take(TAIL_BYTES as u64).read_to_end(&mut kept).await?;
+    tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
+    Ok(String::from_utf8_lossy(&kept).into_owned())
+}
+
 async fn feed_until_exit(
     child: &mut Child,
     stdin: Option<ChildStdin>,

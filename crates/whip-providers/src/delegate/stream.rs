@@ -1,6 +1,5 @@
 //! Follows a delegate's output, logging the shape of each line and never its content.
 
-use std::io;
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
@@ -13,11 +12,10 @@ use whip_models::fixture::Fixture;
 use super::vendor::{Ending, Event, Heard, Vendor};
 use super::{DelegateSettings, exited};
 use crate::model::{Halt, Journal};
-use crate::process::Process;
+use crate::process::{self, Process};
 
 /// How long a program gets to exit after its last word.
 const GRACE: Duration = Duration::from_secs(5);
-const KEPT_STDERR_BYTES: u64 = 8 << 10;
 const MAX_SHAPE_MEMBERS: usize = 32;
 
 pub(super) struct Listener {
@@ -66,7 +64,7 @@ impl Listener {
         let prompt = prompt.to_owned();
         // Both tasks end when the process does. It is free to close its input unread.
         tokio::spawn(async move { stdin.write_all(prompt.as_bytes()).await });
-        let log = tokio::spawn(beginning(stderr));
+        let log = tokio::spawn(process::beginning(stderr));
         self.read_lines(vendor, stdout).await?;
         let status = timeout(GRACE, process.wait()).await.ok().and_then(Result::ok);
         drop(process);
@@ -165,14 +163,6 @@ impl Listener {
     fn failure(&self, what: &str) -> Failure {
         Failure::new(format_args!("`{}` {what}", self.kind)).class(ErrorClass::ProviderError)
     }
-}
-
-/// The first of what a pipe carries. The rest is read and dropped.
-async fn beginning(mut pipe: impl AsyncRead + Unpin) -> io::Result<String> {
-    let mut kept = Vec::new();
-    (&mut pipe).take(KEPT_STDERR_BYTES).read_to_end(&mut kept).await?;
-    tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
-    Ok(String::from_utf8_lossy(&kept).into_owned())
 }
 
 fn json_type(value: &Json) -> &'static str {

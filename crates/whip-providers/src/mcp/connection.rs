@@ -19,9 +19,10 @@ use whip_models::ToolOutput;
 
 use super::{McpError, Server, Transport};
 use crate::net;
-use crate::process::{Environment, Process};
+use crate::process::{self, Environment, Process};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
+const LAST_WORDS: Duration = Duration::from_secs(1);
 /// All that a stdio server inherits.
 const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"];
 
@@ -51,12 +52,17 @@ impl Connection {
                 let mut process = Process::spawn(line).map_err(unstarted)?;
                 let pipes =
                     process.take_stdout().zip(process.take_stdin()).zip(process.take_stderr());
-                let (pipes, mut log) =
+                let (pipes, log) =
                     pipes.ok_or_else(|| unstarted(io::ErrorKind::BrokenPipe.into()))?;
-                tokio::spawn(
-                    async move { tokio::io::copy(&mut log, &mut tokio::io::sink()).await },
-                );
-                Ok(Self { service: greet(pipes).await?, _process: Some(process) })
+                let log = tokio::spawn(process::beginning(log));
+                match greet(pipes).await {
+                    Ok(service) => Ok(Self { service, _process: Some(process) }),
+                    // A server that has died has usually said why.
+                    Err(error) => Err(match tokio::time::timeout(LAST_WORDS, log).await {
+                        Ok(Ok(Ok(said))) => McpError::Exited(said.trim().to_owned()),
+                        _ => error,
+                    }),
+                }
             }
             Transport::Http { url, headers } => {
                 let address = net::parse_url(url)

@@ -25,6 +25,9 @@ pub enum McpError {
     Spawn { command: String, cause: std::io::Error },
     #[error("it gave no answer within {0} seconds")]
     Timeout(u64),
+    /// Holds the start of its standard error.
+    #[error("it exited without answering\n{0}")]
+    Exited(String),
     /// Holds the server's own words.
     #[error("the request failed: {0}")]
     Protocol(String),
@@ -41,6 +44,7 @@ impl McpError {
     pub(crate) fn halt(self, server: &str) -> Halt {
         let (reason, said) = match self {
             Self::Protocol(said) => ("the request failed".to_owned(), Some(said)),
+            Self::Exited(said) => ("it exited without answering".to_owned(), Some(said)),
             error => (error.to_string(), None),
         };
         let failure = Failure::new(format_args!("the MCP server `{server}`: {reason}"));

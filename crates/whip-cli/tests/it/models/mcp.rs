@@ -85,6 +85,17 @@ fn a_stdio_server_gets_only_the_variables_that_it_is_given() {
 }
 
 #[test]
+fn a_server_that_dies_at_once_is_quoted() {
+    let sandbox = with_stdio_server();
+    sandbox.write("server.sh", "echo 'No licence' >&2");
+    let ran = sandbox.run("mcp status issues");
+    assert!(
+        ran.code == 1 && ran.stderr.contains("exited without answering\nNo licence"),
+        "{ran:?}"
+    );
+}
+
+#[test]
 fn a_tool_that_changes_after_its_pin_fails_the_turn_until_it_is_synced() {
     let sandbox = with_stdio_server();
     assert_eq!(sandbox.report("mcp pin issues")["rung"], "pinned");

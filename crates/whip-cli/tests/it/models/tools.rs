@@ -186,6 +186,54 @@ fn the_shell_sees_only_readable_files_and_its_changes_land_together_or_not_at_al
 }
 
 #[test]
+fn a_file_whose_name_the_shell_refuses_is_left_alone() {
+    let sandbox = repository(EVERYTHING);
+    sandbox.write("odd\nname", "kept");
+    assert_eq!(results_of(&sandbox, &[bash("ls 2> /dev/null")]).0, ["main.whip\nprivate\nsrc\n"]);
+    assert_eq!(sandbox.read("odd\nname"), "kept");
+}
+
+#[test]
+fn a_store_with_a_folder_of_its_own_is_reached_from_the_workspace_or_from_its_root() {
+    let store = r#"file store repo { root "a/b" allow write ["*.txt"] }"#;
+    let sandbox = Sandbox::with_main(&one_turn(store, WRITER, EVERYTHING));
+    let calls = [
+        bash("echo > a/b/one.txt"),
+        path("write", "a/b/two.txt"),
+        path("write", "three.txt"),
+        ("find", json!({"pattern": "*"})),
+    ];
+    assert_eq!(results_of(&sandbox, &calls).0[3], "a/b/one.txt\na/b/three.txt\na/b/two.txt");
+}
+
+#[test]
+fn an_invoke_narrows_the_grants_of_its_childs_turns() {
+    let child = one_turn("", WRITER, EVERYTHING).replace("Main", "Child");
+    let sandbox = repository("");
+    sandbox.write(
+        "main.whip",
+        format!(
+            r#"{REPO}
+{child}
+workflow Main {{
+  output result string
+  rule go when started => {{
+    then said <- invoke Child {{}} with access to repo {{ read ["src/**"] }}
+    complete result said
+  }}
+}}"#
+        ),
+    );
+    let results = results_of(
+        &sandbox,
+        &[path("read", "private/b.txt"), path("write", "src/a.txt"), path("read", "src/a.txt")],
+    )
+    .0;
+    assert_refused(&results[..2], &["may be read", "not granted"]);
+    assert_eq!(results[2], "one\ntwo\nthree\n");
+}
+
+#[test]
 fn a_key_in_a_file_reaches_neither_the_model_nor_the_store() {
     let sandbox = repository(EVERYTHING).with_env("XAI_API_KEY", "key-0123456789");
     sandbox.write(".env", "KEY=key-0123456789");

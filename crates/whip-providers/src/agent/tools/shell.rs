@@ -1,11 +1,11 @@
 //! `bash`: an interpreter inside this process, over a copy of the readable files.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use bashkit::{Bash, ExecutionLimits, FsLimits, InMemoryFs, VfsEntryKind};
+use bashkit::{Bash, ExecutionLimits, FsLimits, InMemoryFs, VfsEntry, VfsEntryKind, VfsSnapshot};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
@@ -23,7 +23,7 @@ const MAX_TIMEOUT_SECS: u64 = 600;
 /// Stores keep no modes, and `./test.sh` should run.
 const MODE: u32 = 0o755;
 
-type Copy = BTreeMap<StorePath, Vec<u8>>;
+type Contents = BTreeMap<StorePath, Vec<u8>>;
 
 /// Run a Bash script in /workspace. The shell is a sandbox with the usual built-in commands (cat,
 /// grep, sed, awk, diff, find and so on), and no compilers, other programs or network. Changes to
@@ -67,35 +67,62 @@ async fn run(mounts: Arc<Mounts>, script: Script) -> ToolResult {
     }
 }
 
-fn copy_in(mounts: &Mounts) -> Result<(Copy, Arc<InMemoryFs>), ToolError> {
+fn copy_in(mounts: &Mounts) -> Result<(Contents, Arc<InMemoryFs>), ToolError> {
     let limits = FsLimits::new().max_total_bytes(MAX_TOTAL_BYTES).max_file_size(MAX_FILE_BYTES);
     // The shell's own few files, such as /dev/null, count too.
-    let files = InMemoryFs::with_limits(limits.max_file_count(MAX_WALKED_FILES as u64 + 16));
-    for folder in ["."].into_iter().chain(mounts.folders()) {
-        files.add_dir(Path::new(SHELL_ROOT).join(folder), MODE);
-    }
-    let mut copy = Copy::new();
-    if mounts.reads {
-        let walk = mounts.walk(&StorePath::default())?;
-        if walk.truncated || walk.files.iter().map(|file| file.bytes).sum::<u64>() > MAX_TOTAL_BYTES
-        {
-            let (count, size) = (MAX_WALKED_FILES, MAX_TOTAL_BYTES >> 20);
-            return Err(format!(
-                "the shell holds at most {count} files and {size} MiB, and more are readable"
-            )
-            .into());
-        }
-        for file in walk.files {
-            let bytes = mounts.with(&file.path, |store, path| store.read(path, MAX_FILE_BYTES))?;
-            files.add_file(Path::new(SHELL_ROOT).join(&file.path), &bytes, MODE);
-            copy.insert(file.path, bytes);
-        }
-    }
+    let limits = limits.max_file_count(MAX_WALKED_FILES as u64 + 16);
+    let copy = if mounts.reads { readable(mounts, &limits)? } else { Contents::new() };
+
+    let roots = mounts.folders().into_iter().map(Path::new);
+    let parents = copy.keys().filter_map(|file| file.as_ref().parent());
+    let folders: BTreeSet<&Path> =
+        roots.chain(parents).flat_map(Path::ancestors).chain([Path::new("")]).collect();
+    let entry = |path: &Path, kind| VfsEntry {
+        path: bashkit::normalize_path(&in_shell(path)),
+        kind,
+        mode: MODE,
+    };
+    let files = InMemoryFs::with_limits(limits);
+    let mut entries = files.snapshot().entries().to_vec();
+    entries.extend(
+        folders
+            .into_iter()
+            .filter(|folder| *folder != ".")
+            .map(|folder| entry(folder, VfsEntryKind::Directory)),
+    );
+    entries.extend(copy.iter().map(|(path, content)| {
+        entry(path.as_ref(), VfsEntryKind::File { content: content.clone() })
+    }));
+    // `add_file` would drop a file in silence, which would then look like its removal.
+    files.restore(&VfsSnapshot::from_entries(entries))?;
     Ok((copy, Arc::new(files)))
 }
 
+/// The readable files, less those with a name that the shell refuses.
+fn readable(mounts: &Mounts, limits: &FsLimits) -> Result<Contents, ToolError> {
+    let walk = mounts.walk(&StorePath::default())?;
+    if walk.truncated || walk.files.iter().map(|file| file.bytes).sum::<u64>() > MAX_TOTAL_BYTES {
+        let (count, size) = (MAX_WALKED_FILES, MAX_TOTAL_BYTES >> 20);
+        return Err(format!(
+            "the shell holds at most {count} files and {size} MiB, and more are readable"
+        )
+        .into());
+    }
+    let paths = walk.files.into_iter().map(|file| file.path);
+    let copies =
+        paths.filter(|path| limits.validate_path(&in_shell(path.as_ref())).is_ok()).map(|path| {
+            let bytes = mounts.with(&path, |store, path| store.read(path, MAX_FILE_BYTES))?;
+            Ok((path, bytes))
+        });
+    copies.collect()
+}
+
+fn in_shell(path: &Path) -> PathBuf {
+    Path::new(SHELL_ROOT).join(path)
+}
+
 /// Writes back what the script changed, if every change is allowed.
-fn land(mounts: &Mounts, before: &Copy, files: &InMemoryFs) -> Result<(), ToolError> {
+fn land(mounts: &Mounts, before: &Contents, files: &InMemoryFs) -> Result<(), ToolError> {
     let snapshot = files.snapshot();
     let mut changes: BTreeMap<StorePath, Option<&[u8]>> =
         before.keys().map(|path| (path.clone(), None)).collect();

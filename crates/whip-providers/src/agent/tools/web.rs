@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use htmd::HtmlToMarkdown;
+use htmd::options::{NestingDepthLimit, Options};
 use reqwest::Url;
 use schemars::JsonSchema;
 use secrecy::ExposeSecret;
@@ -16,6 +18,7 @@ use crate::text;
 
 pub(in crate::agent) const RESOURCE: &str = "web";
 const MAX_BYTES: usize = 2_000_000;
+const MAX_HTML_DEPTH: usize = 200;
 const SEARCH_BASE: &str = "https://api.search.brave.com";
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_RESULTS: usize = 20;
@@ -76,19 +79,26 @@ async fn fetch(settings: Arc<WebSettings>, Fetch { url, max_bytes }: Fetch) -> T
     }
     let mut text = text::decode_lossy(&page.body).0.into_owned();
     if page.content_type.is_some_and(|kind| kind.contains("html")) {
-        let convert = move || {
-            htmd::HtmlToMarkdown::builder()
-                .skip_tags(vec!["script", "style"])
-                .build()
-                .convert(&text)
-        };
-        text = tokio::task::spawn_blocking(convert).await??;
+        text = tokio::task::spawn_blocking(move || markdown(&text)).await??;
     }
     Ok(if page.truncated {
         format!("{text}\n[only the first {max_bytes} bytes were fetched]")
     } else {
         text
     })
+}
+
+fn markdown(html: &str) -> std::io::Result<String> {
+    // The converter recurses, so a page that nests without end would overflow the stack.
+    let options = Options {
+        nesting_depth_limit: NestingDepthLimit::Omit(MAX_HTML_DEPTH),
+        ..Options::default()
+    };
+    HtmlToMarkdown::builder()
+        .options(options)
+        .skip_tags(vec!["script", "style"])
+        .build()
+        .convert(html)
 }
 
 /// Search the web.
