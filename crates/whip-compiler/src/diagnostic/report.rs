@@ -95,7 +95,8 @@ impl Report {
         let after = &text[start..text.floor_char_boundary(start + CONTEXT_BYTES)];
         let from = start - before.rsplit(['\n', '\r', '\u{feff}']).next().map_or(0, str::len);
         let to = start + after.split(['\n', '\r']).next().map_or(0, str::len);
-        let line = 1 + text[..from].bytes().filter(|&byte| byte == b'\n').count();
+        // A file ends its lines with LF, CRLF or CR.
+        let line = 1 + text[..from].matches('\n').count().max(text[..from].matches('\r').count());
         Snippet::source(&text[from..to])
             .path(path.as_str())
             .line_start(line)

@@ -66,12 +66,13 @@ fn an_unknown_root_is_refused_with_the_nearest() {
 }
 
 #[test]
-fn a_file_means_the_same_however_windows_saved_it() {
+fn a_file_means_the_same_however_it_was_saved() {
     let source = "@service workflow V # café\nagent a\nrule r when started => {\n  tell a \"\"\"\n  é\n\n    b\n  \"\"\"\n}\n";
     let windows = format!("\u{feff}{}", source.replace('\n', "\r\n"));
     let little: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let big: Vec<u8> = windows.encode_utf16().flat_map(u16::to_be_bytes).collect();
-    for bytes in [windows.as_bytes(), &little, &big] {
+    let old_mac = source.replace('\n', "\r");
+    for bytes in [windows.as_bytes(), &little, &big, old_mac.as_bytes()] {
         let saved = compile_files(&[("main.whip", bytes)]).unwrap().program;
         assert_eq!(snapshot(&saved), snapshot(&program(source)));
         assert_eq!(snapshot(&load(&saved.bundle).unwrap()), snapshot(&saved));

@@ -9,6 +9,7 @@ use crate::ast::{Expr, Name, Part, Seconds, Template};
 use crate::{ErrorKind, Span, SyntaxError};
 
 const QUOTES: usize = "\"\"\"".len();
+const LINE_ENDS: [char; 2] = ['\n', '\r'];
 
 /// How a string's bytes differ from its value.
 #[derive(Clone, Copy)]
@@ -80,7 +81,7 @@ impl<'text> Parser<'text> {
         }
         let (start, end) = (start + QUOTES, end - QUOTES);
         let content_type = self.content_type(start..end)?;
-        let lines = self.text[start..end].find('\n').map_or(end, |at| start + at + 1)..end;
+        let lines = self.text[start..end].find(LINE_ENDS).map_or(end, |at| start + at + 1)..end;
         let (content, indentation) = dedent(self.text, lines);
         Ok(Template { parts: self.parts(content, Quoting::Raw { indentation })?, content_type })
     }
@@ -88,7 +89,7 @@ impl<'text> Parser<'text> {
     fn content_type(&self, content: Range<usize>) -> Parsed<Option<EcoString>> {
         let text = &self.text[content.clone()];
         let (line, has_break) =
-            text.split_once('\n').map_or((text, false), |(line, _)| (line, true));
+            text.split_once(LINE_ENDS).map_or((text, false), |(line, _)| (line, true));
         let word = line.trim_ascii();
         let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"+./_-".contains(&byte);
         if has_break && word.bytes().all(allowed) {
@@ -161,7 +162,9 @@ impl<'text> Parser<'text> {
                     start += 1;
                     continue;
                 }
-                ('\n', Quoting::Raw { indentation }) => ('\n', shared(indentation, rest).len()),
+                ('\n' | '\r', Quoting::Raw { indentation }) => {
+                    ('\n', shared(indentation, rest).len())
+                }
                 _ => (character, 0),
             };
             emit(start, value);
@@ -211,8 +214,8 @@ fn find_hole(text: &str, quoting: Quoting) -> Option<usize> {
 fn dedent(text: &str, lines: Range<usize>) -> (Range<usize>, &str) {
     let mut found: Option<(Range<usize>, &str)> = None;
     let mut start = lines.start;
-    for line in text[lines].split_inclusive('\n') {
-        let content = line.trim_end_matches(['\r', '\n']);
+    for line in text[lines].split_inclusive(LINE_ENDS) {
+        let content = line.trim_end_matches(LINE_ENDS);
         let indent = content.len() - content.trim_start_matches([' ', '\t']).len();
         if indent < content.len() {
             let (range, common) = found.get_or_insert((start..start, &content[..indent]));
