@@ -106,6 +106,8 @@ pub struct State {
     /// For model calls in flight.
     pub reserved: Usage,
 
+    /// How many more commits may follow without an effect or an input.
+    pub commits_left: u64,
     /// The sequence number of each cut.
     pub cuts: IndexMap<Text, u64>,
     /// Each agent's continued thread, the most recent last.
@@ -127,8 +129,6 @@ pub struct State {
     pub(crate) imported: HashSet<[u8; 16]>,
     /// The assertions recorded since anything else happened, with their sequence numbers.
     pub(crate) asserted: HashMap<Text, u64>,
-    /// How many more commits may follow without an effect or an input.
-    pub(crate) commits_left: u64,
     pub(crate) next_firing: FiringId,
     pub(crate) next_effect: EffectId,
     /// Firings that may have finished. They go at the next event, once followers have looked.

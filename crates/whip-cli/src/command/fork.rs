@@ -1,6 +1,7 @@
 use serde_json::json;
 use whip_engine::{Command, Detail};
 use whip_ir::Text;
+use whip_models::Transcript;
 
 use super::InstanceArg;
 use crate::context::Context;
@@ -29,7 +30,7 @@ pub(super) fn run(Args { target, agent, branch_id }: Args, context: &mut Context
     else {
         return Ok(Exit::Failed);
     };
-    let messages = from.thread.items().len();
+    let messages = Transcript::thread_length(&from.thread);
     context.out.value(&json!({
         "instance_id": Text::from(instance), "source_instance_id": Text::from(id), "source_sequence": from.sequence,
         "agent": from.agent, "seeded_messages": messages, "branch": null,

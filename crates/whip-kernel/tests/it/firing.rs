@@ -66,12 +66,17 @@ fn a_guard_that_fails_to_evaluate_is_reported_once_even_after_a_reload() {
 
 #[test]
 fn an_endless_loop_fails_and_names_its_rules() {
-    let bench = service(
-        r#"class Ping { n int } class Pong { n int }
+    let mut bench = Bench::new(
+        r#"@service workflow W
+        class Ping { n int } class Pong { n int }
         table first as Ping [{ n 0 }]
         rule serve when Ping as p => { done p -> record Pong { n 0 } }
         rule back when Pong as p => { done p -> record Ping { n 0 } }"#,
     );
+    let mut state = bench.instance.state().clone();
+    assert_eq!(std::mem::replace(&mut state.commits_left, 50), 1_000_100);
+    bench.instance.refold(state);
+    bench.advance();
     let reason = bench.instance.state().reason.clone().unwrap();
     assert!(reason.contains("`serve`") && reason.contains("`back`"), "{reason}");
 }

@@ -93,6 +93,12 @@ impl Transcript {
         serde_json::json!(self.thread).to_string().into()
     }
 
+    /// How many messages a [`Self::thread`] holds.
+    pub fn thread_length(thread: &Value) -> usize {
+        let thread = thread.as_str().and_then(|json| serde_json::from_str::<Thread>(json).ok());
+        thread.map_or(0, |thread| thread.messages.len())
+    }
+
     pub fn messages(&self) -> &[Message] {
         &self.thread.messages
     }
