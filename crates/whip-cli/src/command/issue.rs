@@ -12,7 +12,7 @@ use whip_workspace::tracker::{
 
 use self::args::{Action, Dep, Lasting};
 use crate::context::Context;
-use crate::failure::{Exit, Failure, Finished, Kind, OrFail};
+use crate::failure::{Exit, Failure, Finished, Kind};
 use crate::output::Output;
 
 const ACTOR_VARIABLES: [&str; 3] = ["WHIPPLESCRIPT_RUN_ID", "WHIPPLESCRIPT_INSTANCE_ID", "USER"];
@@ -37,13 +37,8 @@ impl Session<'_> {
         let (workspace, out, now) = (&mut self.workspace, &mut *self.out, self.by.now);
         match action {
             Action::New { tracker: queue, title, body, label: labels } => {
-                let new = NewIssue {
-                    queue,
-                    title,
-                    body: body.unwrap_or_default(),
-                    labels,
-                    metadata: Value::Null,
-                };
+                let (body, metadata) = (body.unwrap_or_default(), Value::Null);
+                let new = NewIssue { queue, title, body, labels, metadata };
                 let issue = workspace.file_issue(new, &self.by)?;
                 show::changed(out, &issue, format_args!("filed into {}", issue.queue));
             }
@@ -85,16 +80,12 @@ impl Session<'_> {
             }
             Action::Dep(dependency) => self.depend(dependency)?,
             Action::Link(link) => {
-                let kind = link.kind().or_fail(Kind::Refused)?;
-                self.change(
-                    &link.to,
-                    Change::Link { from: link.from, kind, dep_kind: None },
-                    "linked",
-                )?;
+                let change = Change::Link { kind: link.kind()?, from: link.from, dep_kind: None };
+                self.change(&link.to, change, "linked")?;
             }
             Action::Unlink(link) => {
-                let kind = link.kind().or_fail(Kind::Refused)?;
-                self.change(&link.to, Change::Unlink { from: link.from, kind }, "unlinked")?;
+                let change = Change::Unlink { kind: link.kind()?, from: link.from };
+                self.change(&link.to, change, "unlinked")?;
             }
             Action::Note { id, text } => {
                 self.change(&id, Change::Comment { body: text }, "noted")?
@@ -103,19 +94,7 @@ impl Session<'_> {
             Action::Evidence { id, kind, reference, note } => {
                 self.evidence(&id, EvidenceNote { kind, reference, note })?
             }
-            Action::Export { to } => exchange::export(workspace, to.as_deref(), out)?,
-            Action::Import { from: Some(folder), .. } => {
-                exchange::import_folder(workspace, &folder, out)?
-            }
-            Action::Import { path, .. } => {
-                exchange::import_file(workspace, &path.unwrap_or_default(), out)?
-            }
-            Action::Sync { dir } => exchange::sync(workspace, &dir, out)?,
-            Action::Rebuild => {
-                workspace.rebuild_issues()?;
-                out.value(&json!({ "rebuilt": true }));
-                out.line("rebuilt");
-            }
+            Action::Exchange(action) => exchange::run(action, workspace, out)?,
         }
         Ok(())
     }

@@ -107,7 +107,10 @@ impl Files for LocalFiles {
         let folder = path.parent().unwrap_or_default();
         root.create_dir_all(&folder)?;
         if mode == WriteMode::Append {
-            append(&root, path, bytes)?;
+            if append(&root, path, bytes)? > 0 {
+                // The folder's entry for the file is already on disk.
+                return Ok(());
+            }
         } else {
             let draft = folder.clone().into_child(&format!(".whip-draft-{}", uuid::Uuid::now_v7()));
             let published = publish(&root, &draft, path, bytes, mode);
@@ -156,7 +159,8 @@ fn publish(
     }
 }
 
-fn append(root: &Dir, path: &StorePath, bytes: &[u8]) -> io::Result<()> {
+/// Gives the length that the file had.
+fn append(root: &Dir, path: &StorePath, bytes: &[u8]) -> io::Result<u64> {
     let mut file = root.open_with(path, OpenOptions::new().append(true).create(true))?.into_std();
     // Held so that undoing a failed write cannot cut off another writer's.
     file.lock()?;
@@ -165,7 +169,7 @@ fn append(root: &Dir, path: &StorePath, bytes: &[u8]) -> io::Result<()> {
         file.set_len(length)?;
         return Err(error);
     }
-    file.sync_all()
+    file.sync_data().map(|()| length)
 }
 
 fn describe(path: StorePath, metadata: &Metadata) -> Entry {

@@ -19,12 +19,16 @@ impl Workspace {
         let expired = select_issues!("WHERE queue = $1 AND claim_expires_at <= $2");
         let expired = |sql: &mut dyn Sql| sql.all(expired, &params![queue, now], Stored::read);
         self.drop_claims(expired, ReleaseReason::Expired, now)?;
-        let query = match since {
-            0 => select_issues!("WHERE queue = $1 AND available = 1 AND holder IS NULL"),
-            _ => select_issues!("WHERE queue = $1 AND changed > $2"),
+        let params = params![queue, since];
+        let (query, params) = match since {
+            0 => (
+                select_issues!("WHERE queue = $1 AND available = 1 AND holder IS NULL"),
+                &params[..1],
+            ),
+            _ => (select_issues!("WHERE queue = $1 AND changed > $2"), &params[..]),
         };
         self.read(Database::Tracker, |sql| {
-            let mut changes = sql.all(query, &params![queue, since], |row| {
+            let mut changes = sql.all(query, params, |row| {
                 Stored::read(row).map(|stored| (stored.number, stored.as_change(now)))
             })?;
             changes.sort_by_key(|(number, _)| *number);

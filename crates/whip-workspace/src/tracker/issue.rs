@@ -1,12 +1,17 @@
 //! Issues as they are shown.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 use whip_ir::{Text, Timestamp, Value, object};
-use whip_store::{Sql, StoreError, params};
+use whip_store::{Param, Sql, StoreError, params};
 
 use super::event::{DepKind, EvidenceNote, Field, RelationKind};
 use super::table::{Stored, alias};
 use crate::column::damaged;
+
+/// From this many issues on, reading every relation once beats asking for each issue's.
+const MANY: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
@@ -90,9 +95,13 @@ impl Stored {
     }
 
     pub(super) fn show(self, sql: &mut dyn Sql, now: Timestamp) -> Result<Issue, StoreError> {
+        Ok(Issue { relations: relations_of(sql, self.number)?, ..self.without_relations(now) })
+    }
+
+    fn without_relations(self, now: Timestamp) -> Issue {
         let (state, claim) = (&self.state, self.state.live_claim(now));
         let conflicts = state.fields.iter().filter(|(_, values)| values.len() > 1);
-        Ok(Issue {
+        Issue {
             id: alias(self.number),
             title: state.field(Field::Title),
             body: state.field(Field::Body),
@@ -107,14 +116,14 @@ impl Stored {
             field_conflicts: conflicts
                 .map(|(field, values)| FieldConflict { field: *field, values: values.clone() })
                 .collect(),
-            relations: self.relations(sql)?,
+            relations: Vec::new(),
             queue: self.state.queue,
             labels: self.state.labels,
             filed_by: self.state.filed_by,
             assigned_to: self.state.assigned_to,
             summary: self.state.summary,
             heads: self.state.heads,
-        })
+        }
     }
 
     /// The `WorkItem` that rules see.
@@ -136,23 +145,64 @@ impl Stored {
             given => given.clone(),
         }
     }
+}
 
-    fn relations(&self, sql: &mut dyn Sql) -> Result<Vec<Relation>, StoreError> {
-        let query = "SELECT source.number, kind, target.number, dep_kind FROM issue_relations
-            JOIN issues source ON source.issue_id = from_id
-            JOIN issues target ON target.issue_id = to_id
-            WHERE from_id = $1 OR to_id = $1 ORDER BY 1, 3, 2";
-        sql.all(query, &params![&self.issue_id], |row| {
-            Ok(Relation {
-                from: alias(row.get(0)?),
-                kind: row.get::<&str>(1)?.parse().map_err(damaged)?,
-                to: alias(row.get(2)?),
-                dep_kind: row
-                    .get::<Option<&str>>(3)?
-                    .map(str::parse)
-                    .transpose()
-                    .map_err(damaged)?,
-            })
-        })
+/// The issues that a query gives and `wanted` keeps.
+pub(super) fn show_all(
+    sql: &mut dyn Sql,
+    query: &str,
+    params: &[Param<'_>],
+    wanted: impl Fn(&Stored) -> bool,
+    now: Timestamp,
+) -> Result<Vec<Issue>, StoreError> {
+    let (mut numbers, mut issues) = (Vec::new(), Vec::new());
+    sql.each(query, params, &mut |row| {
+        if let Some(stored) = Some(Stored::read(row)?).filter(&wanted) {
+            numbers.push(stored.number);
+            issues.push(stored.without_relations(now));
+        }
+        Ok(())
+    })?;
+    if issues.len() < MANY {
+        for (number, issue) in numbers.into_iter().zip(&mut issues) {
+            issue.relations = relations_of(sql, number)?;
+        }
+    } else {
+        let mut by_issue = HashMap::<_, Vec<_>>::new();
+        for relation in relations(sql, "", &[])? {
+            by_issue.entry(relation.from.clone()).or_default().push(relation.clone());
+            by_issue.entry(relation.to.clone()).or_default().push(relation);
+        }
+        for issue in &mut issues {
+            issue.relations = by_issue.remove(&issue.id).unwrap_or_default();
+        }
     }
+    Ok(issues)
+}
+
+fn relations_of(sql: &mut dyn Sql, number: u64) -> Result<Vec<Relation>, StoreError> {
+    let either_end = "WHERE from_id = (SELECT issue_id FROM issues WHERE number = $1)
+        OR to_id = (SELECT issue_id FROM issues WHERE number = $1)";
+    relations(sql, either_end, &params![number])
+}
+
+fn relations(
+    sql: &mut dyn Sql,
+    filter: &'static str,
+    params: &[Param<'_>],
+) -> Result<Vec<Relation>, StoreError> {
+    let query = format!(
+        "SELECT source.number, kind, target.number, dep_kind FROM issue_relations
+         JOIN issues source ON source.issue_id = from_id
+         JOIN issues target ON target.issue_id = to_id
+         {filter} ORDER BY 1, 3, 2"
+    );
+    sql.all(&query, params, |row| {
+        Ok(Relation {
+            from: alias(row.get(0)?),
+            kind: row.get::<&str>(1)?.parse().map_err(damaged)?,
+            to: alias(row.get(2)?),
+            dep_kind: row.get::<Option<&str>>(3)?.map(str::parse).transpose().map_err(damaged)?,
+        })
+    })
 }

@@ -5,6 +5,7 @@ use whip_store::{Sql, StoreError, params};
 
 use super::change::require;
 use super::event::{Action, Decoded};
+use super::issue::show_all;
 use super::state::parents_first;
 use super::table::{Stored, events_of, select_issues};
 use super::{Comment, Evidence, Issue, Status, TrackerError};
@@ -29,13 +30,9 @@ impl Workspace {
             filter.status.is_none_or(|status| status == stored.status(now))
                 && (!filter.only_conflicted || stored.state.is_conflicted())
         };
+        let query = select_issues!("WHERE queue = coalesce($1, queue) ORDER BY number");
         self.read(Database::Tracker, |sql| {
-            let mut found = Vec::new();
-            let query = select_issues!("WHERE queue = coalesce($1, queue) ORDER BY number");
-            sql.each(query, &params![filter.queue], &mut |row| {
-                Stored::read(row).map(|stored| found.extend(Some(stored).filter(wanted)))
-            })?;
-            show_all(sql, found, now)
+            show_all(sql, query, &params![filter.queue], wanted, now)
         })
     }
 
@@ -50,11 +47,8 @@ impl Workspace {
             "WHERE queue = $1 AND available = 1 AND (holder IS NULL OR claim_expires_at <= $2)
              ORDER BY number LIMIT $3"
         );
-        self.read(Database::Tracker, |sql| {
-            let found =
-                sql.all(query, &params![queue, now, limit.unwrap_or(u64::MAX)], Stored::read)?;
-            show_all(sql, found, now)
-        })
+        let params = params![queue, now, limit.unwrap_or(u64::MAX)];
+        self.read(Database::Tracker, |sql| show_all(sql, query, &params, |_| true, now))
     }
 
     pub fn comments(&mut self, id: &str) -> Result<Vec<Comment>, TrackerError> {
@@ -105,12 +99,4 @@ impl Workspace {
         })?;
         seen.ok_or_else(|| TrackerError::Unknown(id.into()))
     }
-}
-
-fn show_all(
-    sql: &mut dyn Sql,
-    found: Vec<Stored>,
-    now: Timestamp,
-) -> Result<Vec<Issue>, StoreError> {
-    found.into_iter().map(|stored| stored.show(sql, now)).collect()
 }

@@ -149,3 +149,15 @@ fn of_many_connections_racing_from_an_empty_folder_one_wins_each_claim() {
     });
     assert_eq!(wins, 5);
 }
+
+#[test]
+fn a_long_list_shows_each_issue_as_it_is_shown_alone() {
+    let mut workspace = with_issues(&["job"; 250]);
+    workspace.change_issue("WS-2", blocked_by("WS-250"), &by("a", 1)).unwrap();
+    workspace.change_issue("WS-1", blocked_by("WS-2"), &by("a", 1)).unwrap();
+    let listed = workspace.issues(Filter::default(), at(1)).unwrap();
+    assert_eq!(listed[1].relations.len(), 2);
+    for issue in listed {
+        assert_eq!(workspace.issue(&issue.id, at(1)).unwrap(), issue);
+    }
+}

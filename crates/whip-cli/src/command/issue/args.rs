@@ -7,6 +7,8 @@ use strum::VariantNames;
 use whip_ir::{SignedDuration, Text};
 use whip_workspace::tracker::{DepKind, Field, RelationKind, Status};
 
+use crate::failure::{Failure, Kind};
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Who makes the change [default: $WHIPPLESCRIPT_RUN_ID, $WHIPPLESCRIPT_INSTANCE_ID, then $USER]
@@ -112,6 +114,12 @@ pub(super) enum Action {
         #[arg(long, allow_hyphen_values = true)]
         note: Option<Text>,
     },
+    #[command(flatten)]
+    Exchange(Exchange),
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Exchange {
     /// Print every event as JSON, or write a file for each
     Export {
         #[arg(long, value_name = "DIR")]
@@ -168,13 +176,16 @@ const STATUSES: &[&str] = &["open", "in_progress", "closed", "done", "canceled",
 #[error("give a length of time above zero, such as 90s, 15m or 2d")]
 struct BadDuration;
 
-#[derive(Debug, thiserror::Error)]
-#[error("`{0}` is not a relation; the relations are {all}", all = RelationKind::VARIANTS.join(", "))]
-pub(super) struct UnknownRelation(String);
-
 impl Link {
-    pub(super) fn kind(&self) -> Result<RelationKind, UnknownRelation> {
-        self.kind.parse().map_err(|_| UnknownRelation(self.kind.clone()))
+    /// An unknown kind is refused like an unknown issue, and is not bad usage.
+    pub(super) fn kind(&self) -> Result<RelationKind, Failure> {
+        self.kind.parse().map_err(|_| {
+            let (kind, all) = (&self.kind, RelationKind::VARIANTS.join(", "));
+            Failure::new(
+                Kind::Refused,
+                format_args!("`{kind}` is not a relation; use one of {all}"),
+            )
+        })
     }
 }
 

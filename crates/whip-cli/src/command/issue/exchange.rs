@@ -7,11 +7,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use whip_providers::rows::{JsonRecords, RowError};
+use whip_providers::rows::{JsonRecords, Record};
 use whip_providers::text;
 use whip_workspace::Workspace;
 use whip_workspace::tracker::{Event, Imported};
 
+use super::args::Exchange;
 use crate::failure::{Failure, Kind};
 use crate::input;
 use crate::output::{Output, warn};
@@ -27,7 +28,39 @@ struct Exchanged {
     pushed: Option<u64>,
 }
 
-pub(super) fn export(
+pub(super) fn run(
+    action: Exchange,
+    workspace: &mut Workspace,
+    out: &mut Output,
+) -> Result<(), Failure> {
+    match action {
+        Exchange::Export { to } => export(workspace, to.as_deref(), out),
+        Exchange::Import { from: Some(folder), .. } => {
+            let records = read_folder(&folder).map_err(unusable(Kind::InvalidInput, &folder))?;
+            import(workspace, records, None, out)
+        }
+        Exchange::Import { path, .. } => {
+            import(workspace, read_file(&path.unwrap_or_default())?, None, out)
+        }
+        Exchange::Sync { dir } => {
+            let pushed = write_folder(workspace, &dir)?;
+            import(
+                workspace,
+                read_folder(&dir).map_err(unusable(Kind::Io, &dir))?,
+                Some(pushed),
+                out,
+            )
+        }
+        Exchange::Rebuild => {
+            workspace.rebuild_issues()?;
+            out.value(&json!({ "rebuilt": true }));
+            out.line("rebuilt");
+            Ok(())
+        }
+    }
+}
+
+fn export(
     workspace: &mut Workspace,
     folder: Option<&Path>,
     out: &mut Output,
@@ -40,33 +73,6 @@ pub(super) fn export(
     out.value(&json!({ "exported_to": folder.to_string_lossy(), "written": written }));
     out.line(format_args!("written {written}"));
     Ok(())
-}
-
-pub(super) fn import_file(
-    workspace: &mut Workspace,
-    path: &Path,
-    out: &mut Output,
-) -> Result<(), Failure> {
-    let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
-    let text = input::read("issue import", path, whip_ir::limits::IMPORT_BYTES)?;
-    import(workspace, parse(&text).map_err(unusable(Kind::InvalidInput, path))?, None, out)
-}
-
-pub(super) fn import_folder(
-    workspace: &mut Workspace,
-    folder: &Path,
-    out: &mut Output,
-) -> Result<(), Failure> {
-    import(workspace, read_folder(folder).map_err(unusable(Kind::InvalidInput, folder))?, None, out)
-}
-
-pub(super) fn sync(
-    workspace: &mut Workspace,
-    folder: &Path,
-    out: &mut Output,
-) -> Result<(), Failure> {
-    let pushed = write_folder(workspace, folder)?;
-    import(workspace, read_folder(folder).map_err(unusable(Kind::Io, folder))?, Some(pushed), out)
 }
 
 fn import(
@@ -129,9 +135,13 @@ fn read_event(path: &Path) -> Option<Event> {
     serde_json::from_str(&text::decode(&fs::read(path).ok()?).ok()?).ok()
 }
 
-fn parse(text: &str) -> Result<Records, RowError> {
-    let event = |value| serde_json::to_value(value).and_then(Event::deserialize).ok();
-    JsonRecords::new(text).map(|record| record.map(|record| event(record.value))).collect()
+fn read_file(path: &Path) -> Result<Records, Failure> {
+    let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+    let text = input::read("issue import", path, whip_ir::limits::IMPORT_BYTES)?;
+    let event =
+        |record: Record| serde_json::to_value(record.value).and_then(Event::deserialize).ok();
+    let records: Result<_, _> = JsonRecords::new(&text).map(|record| record.map(event)).collect();
+    records.map_err(unusable(Kind::InvalidInput, path))
 }
 
 fn unusable<E: Display>(kind: Kind, path: &Path) -> impl FnOnce(E) -> Failure {
