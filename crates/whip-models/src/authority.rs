@@ -71,6 +71,8 @@ impl Capability {
 pub struct Authority {
     pub profile: Profile,
     pub grants: Vec<Grant>,
+    /// The turn has grants, or an `invoke` above it has, so each of its calls must be checked.
+    pub is_confined: bool,
     requires: Vec<Text>,
 }
 
@@ -100,7 +102,9 @@ impl Authority {
             }
         }
 
-        Ok(Self { profile, grants: job.grants(), requires })
+        let grants = job.grants();
+        let is_confined = !grants.is_empty() || !job.ceilings.is_empty();
+        Ok(Self { profile, grants, is_confined, requires })
     }
 
     /// Whether the profile and the `requires` list allow it. A tool also needs its grant.

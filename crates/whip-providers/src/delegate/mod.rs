@@ -76,7 +76,7 @@ impl Delegation {
         authority: &Authority,
         binding: Option<&Binding>,
     ) -> Result<Self, Blockage> {
-        if !authority.grants.is_empty() {
+        if authority.is_confined {
             let detail = format_args!(
                 "`whip` cannot enforce grants inside `{kind}`: drop `with access to`, or use `provider owned`"
             );

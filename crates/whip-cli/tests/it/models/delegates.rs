@@ -108,7 +108,7 @@ fn a_delegate_that_errs_or_says_nothing_is_no_success() {
 fn a_delegate_that_cannot_be_confined_or_found_blocks() {
     let reader = r#"provider claude profile "repo-reader""#;
     let granted = delegating(reader, CLAUDE);
-    granted.write("main.whip", &one_turn("", reader, "with access to web { fetch }"));
+    granted.write("main.whip", one_turn("", reader, "with access to web { fetch }"));
     for (sandbox, expected) in [
         (granted, "enforcement"),
         (delegating("provider claude", CLAUDE), "profile"),

@@ -130,7 +130,7 @@ fn an_import_keeps_trust_only_for_an_unchanged_transport() {
     let import = |args: Json| {
         sandbox.write(
             "other.json",
-            &json!({"mcpServers": {"issues": {"type": "stdio", "command": "sh", "args": args}}})
+            json!({"mcpServers": {"issues": {"type": "stdio", "command": "sh", "args": args}}})
                 .to_string(),
         );
         sandbox.report("mcp import other.json");
