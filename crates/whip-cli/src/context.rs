@@ -65,11 +65,14 @@ impl Context {
 
     /// A command line for this store, to show to a person.
     pub(crate) fn whip(&self, arguments: impl std::fmt::Display) -> String {
-        if self.stores.runs == Stores::new(None, &self.environment).runs {
+        let store = self.stores.to_string();
+        if Stores::new(None, &self.environment).is_ok_and(|default| default.to_string() == store) {
             return format!("whip {arguments}");
         }
-        let store = self.stores.runs.to_string_lossy();
-        format!("whip --store {} {arguments}", shlex::try_quote(&store).unwrap_or(store.clone()))
+        format!(
+            "whip --store {} {arguments}",
+            shlex::try_quote(&store).unwrap_or(store.as_str().into())
+        )
     }
 
     /// Compiles a file, and shows its warnings or errors on standard error.

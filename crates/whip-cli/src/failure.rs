@@ -118,9 +118,9 @@ impl From<whip_runtime::Error> for Failure {
             whip_runtime::Error::Engine(error) => error.into(),
             whip_runtime::Error::Rejected(rejection) => rejection.into(),
             whip_runtime::Error::Input(_) => Self::new(Kind::InvalidInput, error),
-            whip_runtime::Error::Setup(_) | whip_runtime::Error::Settings(_) => {
-                Self::new(Kind::Setup, error)
-            }
+            whip_runtime::Error::Setup(_)
+            | whip_runtime::Error::Stores(_)
+            | whip_runtime::Error::Settings(_) => Self::new(Kind::Setup, error),
             whip_runtime::Error::Stopped | whip_runtime::Error::Cut(_) => {
                 Self::new(Kind::Refused, error)
             }

@@ -222,7 +222,7 @@ impl WorkerFlags {
             exec_profile: self.scripts.exec_profile.unwrap_or_default(),
             scripts: self.scripts.manifest()?,
             stdout_is_reserved: context.out.json,
-            ..WorldSettings::from_environment(environment, &context.stores.runs)
+            ..WorldSettings::from_environment(environment, context.stores.local_path())
         };
         let concurrency = context
             .environment

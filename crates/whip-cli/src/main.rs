@@ -8,7 +8,7 @@ mod input;
 mod output;
 mod progress;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -18,13 +18,17 @@ use output::Output;
 use whip_providers::process::Environment;
 use whip_runtime::Stores;
 
+/// Compiling and matching allocate many small things, which this does faster than the system's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Check and run WhippleScript workflows.
 #[derive(Parser)]
 #[command(name = "whip", version, max_term_width = 100)]
 struct Cli {
-    /// The run store [default: $WHIPPLESCRIPT_STORE, then .whipplescript/store.sqlite]
+    /// The run store: a file or a postgres:// URL [default: $WHIPPLESCRIPT_STORE, then .whipplescript/store.sqlite]
     #[arg(long, global = true, value_name = "PATH", help_heading = "Global options")]
-    store: Option<PathBuf>,
+    store: Option<OsString>,
     /// Print exactly one JSON value
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
@@ -41,8 +45,13 @@ fn main() -> ExitCode {
         Err(error) => return usage(&error).into(),
     };
     let environment = Environment::new(std::env::vars_os());
-    let stores = Stores::new(cli.store, &environment);
-    let mut context = Context { out: Output::new(cli.json), stores, environment, input: cli.input };
+    let mut out = Output::new(cli.json);
+    let stores = match Stores::new(cli.store, &environment) {
+        Ok(stores) => stores,
+        Err(error) => return out.finish(Err(Failure::new(Kind::Setup, error))).into(),
+    };
+    let environment = environment.hiding(stores.secret_variables());
+    let mut context = Context { out, stores, environment, input: cli.input };
     let result = cli.command.run(&mut context);
     context.out.finish(result).into()
 }

@@ -1,6 +1,7 @@
 //! Workflows inside a Rust program.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -12,7 +13,7 @@ use whip_kernel::Budget;
 use whip_providers::process::Environment;
 use whip_providers::{ModelOptions, ModelSettings, WorldSettings};
 
-use crate::{Config, Error, Handle, Provider, Request, Stop, Stores, Worker};
+use crate::{Config, Error, Handle, Provider, Request, Stop, Stores, Until, Worker};
 
 /// Checks a program that has one workflow and no includes. For others, see [`crate::compile_file`].
 pub fn compile(source: &str) -> Result<Arc<Program>, CompileError> {
@@ -29,7 +30,7 @@ pub struct Runtime {
 }
 
 pub struct Builder {
-    store: PathBuf,
+    store: OsString,
     providers: HashMap<Text, Provider>,
 }
 
@@ -48,7 +49,7 @@ impl Builder {
         let thread = std::thread::Builder::new().name("whip".into()).spawn(move || {
             let worker = Worker::new(self.config()?)?;
             let _ = sender.send(worker.handle());
-            worker.serve(|_, _| {})
+            worker.serve(Until::Stopped, |_, _| {})
         })?;
         match opened.recv() {
             Ok(handle) => Ok(Runtime { handle, thread: Some(thread) }),
@@ -58,13 +59,14 @@ impl Builder {
 
     fn config(self) -> Result<Config, Error> {
         let environment = Environment::new(std::env::vars_os());
-        let stores = Stores::new(Some(self.store), &environment);
+        let stores = Stores::new(Some(self.store), &environment)?;
+        let environment = environment.hiding(stores.secret_variables());
         let options =
             ModelOptions { store: stores.file().map(PathBuf::from), ..ModelOptions::default() };
         let models = ModelSettings::new(options, &environment)?;
         let world = WorldSettings::from_environment(
             environment.hiding(models.key_variables()),
-            &stores.runs,
+            stores.local_path(),
         );
         Ok(Config {
             serves_all: true,
@@ -76,7 +78,7 @@ impl Builder {
 
 impl Runtime {
     /// `store` is what `--store` takes.
-    pub fn builder(store: impl Into<PathBuf>) -> Builder {
+    pub fn builder(store: impl Into<OsString>) -> Builder {
         Builder { store: store.into(), providers: HashMap::new() }
     }
 

@@ -10,6 +10,8 @@ pub enum Error {
     Cut(#[from] crate::CutError),
     #[error(transparent)]
     Settings(#[from] whip_providers::model::SettingsError),
+    #[error(transparent)]
+    Stores(#[from] crate::StoresError),
     #[error("the input was refused: {0}")]
     Input(#[from] whip_ir::Mismatch),
     #[error("cannot start a worker: {0}")]

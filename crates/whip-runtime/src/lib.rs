@@ -22,7 +22,7 @@ pub use handle::{Handle, Request};
 pub use inspect::Inspector;
 pub use performers::Provider;
 pub use source::compile_file;
-pub use stores::Stores;
+pub use stores::{Stores, StoresError};
 pub use whip_ir::{Failure, InstanceId, Job, Outcome, Program, Recovery, Value, object};
 pub use worker::{Config, News, Stop, Until, Worker};
 

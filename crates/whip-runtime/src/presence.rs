@@ -5,7 +5,9 @@ mod local;
 use std::sync::Arc;
 
 use whip_ir::{Text, text};
+use whip_postgres::Roster;
 
+use crate::stores::Place;
 use crate::{Error, Handle, Stores};
 
 /// A hint only says "look at the store". It may be lost, since slow polling stands behind it.
@@ -32,10 +34,37 @@ pub(crate) fn announce(
     worker: Handle,
 ) -> Result<Arc<dyn Presence>, Error> {
     let name = text!("{}", uuid::Uuid::now_v7().simple());
-    Ok(match stores.file() {
-        Some(store) => Arc::new(local::Local::announce(name, store, serves_all, worker)?),
-        None => Arc::new(Alone(name)),
+    Ok(match (&stores.runs, stores.file()) {
+        (Place::Postgres(address), _) => {
+            Roster::join(address, name, serves_all, stores.lease, move || {
+                worker.hint();
+            })?
+        }
+        (_, Some(store)) => Arc::new(local::Local::announce(name, store, serves_all, worker)?),
+        (_, None) => Arc::new(Alone(name)),
     })
+}
+
+impl Presence for Roster {
+    fn name(&self) -> &Text {
+        self.name()
+    }
+
+    fn is_alive(&self, worker: &str) -> bool {
+        self.is_alive(worker).unwrap_or(true)
+    }
+
+    fn has_server(&self) -> bool {
+        self.has_server().unwrap_or(false)
+    }
+
+    fn nudge(&self, worker: &str) {
+        let _ = self.nudge(worker);
+    }
+
+    fn summon(&self) {
+        let _ = self.summon();
+    }
 }
 
 /// The one worker of a store that keeps nothing.

@@ -1,41 +1,125 @@
+use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use whip_engine::Archive;
+use whip_postgres::{Address, AddressError, Postgres};
 use whip_providers::Sidecars;
 use whip_providers::process::Environment;
-use whip_store::{Journal, Sqlite};
+use whip_store::{Access, Connection, Journal, Sqlite, StoreError};
 use whip_workspace::{Database, Workspace};
 
-/// Where instances and the workspace are kept.
-#[derive(Clone, Debug)]
+const RUNS: &str = "WHIPPLESCRIPT_STORE";
+const TRACKER: &str = "WHIPPLESCRIPT_ITEMS_STORE";
+const COORDINATION: &str = "WHIPPLESCRIPT_COORDINATION_STORE";
+const MEMORY: &str = "WHIPPLESCRIPT_MEMORY_STORE";
+const PASSWORD: &str = "PGPASSWORD";
+
+const DEFAULT_STORE: &str = ".whipplescript/store.sqlite";
+const DEFAULT_LEASE: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub(crate) enum Place {
+    Sqlite(PathBuf),
+    Postgres(Box<Address>),
+}
+
+/// Where instances and the workspace are kept. It displays as the run store, with no password.
+#[derive(Clone)]
 pub struct Stores {
-    pub runs: PathBuf,
-    pub tracker: PathBuf,
-    pub coordination: PathBuf,
-    pub memory: PathBuf,
+    pub(crate) runs: Place,
+    tracker: Place,
+    coordination: Place,
+    memory: Place,
+    /// How long a silent worker on Postgres keeps what it owns.
+    pub(crate) lease: Duration,
+    /// The variables that may hold a database's password.
+    secret_variables: Vec<&'static str>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoresError {
+    #[error(transparent)]
+    Address(#[from] AddressError),
+    #[error("WHIPPLESCRIPT_LEASE_SECS must be a whole number above 0")]
+    Lease,
+    #[error("a store is a file or a `postgres://` URL, and `{0}://` is neither")]
+    Scheme(String),
+}
+
+impl Place {
+    fn new(given: &OsStr, environment: &Environment) -> Result<Self, StoresError> {
+        match given.to_str().and_then(|text| Some((text, text.split_once("://")?.0))) {
+            Some((url, _)) if Address::is_url(url) => {
+                Ok(Self::Postgres(Box::new(Address::parse(url, environment.text(PASSWORD))?)))
+            }
+            Some((_, scheme)) => Err(StoresError::Scheme(scheme.into())),
+            None => Ok(Self::Sqlite(given.into())),
+        }
+    }
+
+    fn connect(&self, access: Access) -> Result<Option<Box<dyn Connection>>, StoreError> {
+        match self {
+            Self::Sqlite(path) => Sqlite::connect(path, access),
+            Self::Postgres(address) => Ok(Some(Box::new(Postgres::new((**address).clone())))),
+        }
+    }
 }
 
 impl Stores {
     /// The run store that is given, and for the rest what the environment or the defaults say.
-    pub fn new(runs: Option<PathBuf>, environment: &Environment) -> Self {
-        let set = |name| environment.get(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let default = |file| Path::new(".whipplescript").join(file);
+    pub fn new(runs: Option<OsString>, environment: &Environment) -> Result<Self, StoresError> {
+        let variable = |name| environment.get(name).filter(|value| !value.is_empty());
+        let given = runs.as_deref().filter(|given| !given.is_empty());
         let runs =
-            runs.or_else(|| set("WHIPPLESCRIPT_STORE")).unwrap_or_else(|| default("store.sqlite"));
-        let memory = set("WHIPPLESCRIPT_MEMORY_STORE").or_else(|| Sidecars::beside(&runs).memory());
-        Self {
-            tracker: set("WHIPPLESCRIPT_ITEMS_STORE").unwrap_or_else(|| default("items.sqlite")),
-            coordination: set("WHIPPLESCRIPT_COORDINATION_STORE")
-                .unwrap_or_else(|| default("coordination.sqlite")),
-            memory: memory.unwrap_or_else(|| Sqlite::MEMORY.into()),
+            Place::new(given.or(variable(RUNS)).unwrap_or(DEFAULT_STORE.as_ref()), environment)?;
+        let place = |name, file: PathBuf| match (variable(name), &runs) {
+            (Some(given), _) => Place::new(given, environment),
+            (None, Place::Postgres(_)) => Ok(runs.clone()),
+            (None, Place::Sqlite(_)) => Ok(Place::Sqlite(file)),
+        };
+        let shared = |file| Path::new(DEFAULT_STORE).with_file_name(file);
+        let memory = Sidecars::beside(local_path(&runs)).memory().unwrap_or(Sqlite::MEMORY.into());
+        let lease = environment
+            .text("WHIPPLESCRIPT_LEASE_SECS")
+            .map(str::parse::<NonZero<u32>>)
+            .transpose();
+        let lease = lease
+            .map_err(|_| StoresError::Lease)?
+            .map(|seconds| Duration::from_secs(seconds.get().into()));
+        let urls = [RUNS, TRACKER, COORDINATION, MEMORY].into_iter();
+        let urls = urls.filter(|name| {
+            environment
+                .text(name)
+                .is_some_and(|url| Address::parse(url, None).is_ok_and(|it| it.has_password()))
+        });
+        Ok(Self {
+            tracker: place(TRACKER, shared("items.sqlite"))?,
+            coordination: place(COORDINATION, shared("coordination.sqlite"))?,
+            memory: place(MEMORY, memory)?,
+            lease: lease.unwrap_or(DEFAULT_LEASE),
+            secret_variables: urls
+                .chain(matches!(runs, Place::Postgres(_)).then_some(PASSWORD))
+                .collect(),
             runs,
-        }
+        })
     }
 
-    /// The file of the run store, unless it keeps nothing.
+    /// What the files that go with a store, such as skills and mailboxes, are named after.
+    pub fn local_path(&self) -> &Path {
+        local_path(&self.runs)
+    }
+
+    /// As [`Self::local_path`], unless the store keeps nothing.
     pub fn file(&self) -> Option<&Path> {
-        Some(self.runs.as_path()).filter(|path| *path != Path::new(Sqlite::MEMORY))
+        Some(self.local_path()).filter(|path| *path != Path::new(Sqlite::MEMORY))
+    }
+
+    /// The variables that no child process may see.
+    pub fn secret_variables(&self) -> impl Iterator<Item = &'static str> {
+        self.secret_variables.iter().copied()
     }
 
     pub fn archive(&self) -> Archive {
@@ -43,23 +127,32 @@ impl Stores {
     }
 
     pub fn journal(&self) -> Journal {
-        let path = self.runs.clone();
-        Journal::new(Box::new(move |access| Sqlite::connect(&path, access)))
+        let place = self.runs.clone();
+        Journal::new(Box::new(move |access| place.connect(access)))
     }
 
     pub fn workspace(&self) -> Workspace {
         let stores = self.clone();
-        Workspace::sqlite(move |database| match database {
-            Database::Tracker => stores.tracker.clone(),
-            Database::Coordination => stores.coordination.clone(),
-            Database::Memory => stores.memory.clone(),
-        })
+        Workspace::new(Box::new(move |database, access| match database {
+            Database::Tracker => stores.tracker.connect(access),
+            Database::Coordination => stores.coordination.connect(access),
+            Database::Memory => stores.memory.connect(access),
+        }))
     }
 }
 
-/// Names the run store, for people.
+fn local_path(runs: &Place) -> &Path {
+    match runs {
+        Place::Sqlite(path) => path,
+        Place::Postgres(_) => Path::new(DEFAULT_STORE),
+    }
+}
+
 impl fmt::Display for Stores {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.runs.display().fmt(f)
+        match &self.runs {
+            Place::Sqlite(path) => path.display().fmt(f),
+            Place::Postgres(address) => address.fmt(f),
+        }
     }
 }

@@ -62,7 +62,7 @@ pub enum News {
     Ended(InstanceId, InstanceStatus),
     Skipped(InstanceId, EngineError),
     /// A round failed, and will be tried again.
-    Trouble(Error),
+    Trouble(EngineError),
     /// The first round to succeed after trouble.
     Recovered,
 }

@@ -91,7 +91,7 @@ pub(super) fn run(Args { providers, provider_config }: Args, context: &mut Conte
         || config.iter().any(is_failed)
         || providers && health.iter().any(is_failed);
 
-    let path = context.stores.runs.display().to_string();
+    let path = context.stores.to_string();
     context.out.line(format_args!("store {path}: {}", store_error.as_deref().unwrap_or("ok")));
     for Tool { id, available, note } in &tools {
         context.out.line(format_args!(

@@ -39,7 +39,8 @@ struct Numbered {
 }
 
 pub(super) fn run(Args { limit, action }: Args, context: &mut Context) -> Finished {
-    let (sidecars, limit) = (Sidecars::beside(&context.stores.runs), limit.unwrap_or(usize::MAX));
+    let (sidecars, limit) =
+        (Sidecars::beside(context.stores.local_path()), limit.unwrap_or(usize::MAX));
     match action {
         Action::Outbound { channel } => outbound(&sidecars, channel.as_deref(), limit, context)?,
         Action::Inbound { channel } => inbound(&sidecars, &channel, limit, context)?,

@@ -11,6 +11,7 @@ use whip_runtime::{News, Request, Stop, Until, Worker};
 
 use super::start::{self, StartFlags};
 use super::status::print_outcome;
+use super::worker::report_trouble;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Finished, Kind};
 use crate::flags::WorkerFlags;
@@ -190,24 +191,27 @@ fn drive(
     mut on_round: impl FnMut(&mut Worker, Activity),
 ) -> Result<Ended, Failure> {
     let (mut progress, mut at_limit) = (Progress::new(), false);
-    let stop = worker.run(if args.wait { Until::NothingDue } else { Until::Idle }, |worker| {
-        for news in worker.take_news() {
-            if let News::Round(activity) = news {
-                on_round(worker, activity);
+    let stop =
+        worker.persist(if args.wait { Until::NothingDue } else { Until::Idle }, |worker| {
+            for news in worker.take_news() {
+                match news {
+                    News::Round(activity) => on_round(worker, activity),
+                    news => report_trouble(&news),
+                }
             }
-        }
-        progress.show(worker, ids);
-        let engine = worker.engine();
-        let is_open =
-            |id: &InstanceId| engine.state(*id).is_some_and(|state| !state.status.is_final());
-        at_limit |= args.max_iterations.is_some_and(|limit| engine.productive_rounds() >= limit)
-            && !engine.is_draining()
-            && (engine.is_busy()
-                || engine.runs_in_flight() > 0
-                || (args.wait && engine.wake_at().is_some()))
-            && ids.iter().any(is_open);
-        !at_limit
-    })?;
+            progress.show(worker, ids);
+            let engine = worker.engine();
+            let is_open =
+                |id: &InstanceId| engine.state(*id).is_some_and(|state| !state.status.is_final());
+            at_limit |=
+                args.max_iterations.is_some_and(|limit| engine.productive_rounds() >= limit)
+                    && !engine.is_draining()
+                    && (engine.is_busy()
+                        || engine.runs_in_flight() > 0
+                        || (args.wait && engine.wake_at().is_some()))
+                    && ids.iter().any(is_open);
+            !at_limit
+        })?;
     Ok(match stop {
         Stop::Idle => Ended::Idle,
         Stop::Drained if at_limit => Ended::AtLimit,

@@ -88,7 +88,7 @@ pub(super) fn run(Args { file, start, models }: Args, context: &mut Context) -> 
         context.out.value(&json!({
             "instance_id": instance.instance_id, "program_id": instance.program_id,
             "version_id": instance.version_id, "workflow": instance.workflow,
-            "store": context.stores.runs.to_string_lossy(),
+            "store": context.stores.to_string(),
         }));
         context.hint_continue(receipt);
     } else if context.out.json {

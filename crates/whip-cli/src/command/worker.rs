@@ -58,28 +58,29 @@ fn serve(args: &Args, context: &mut Context) -> Result<Stop, Failure> {
     worker.stop_on_signals()?;
     warn(format_args!("serving {}", context.stores));
     let (mut ran_effects, mut ended) = (0, 0_u64);
-    let mut tell = |worker: &mut Worker, news| match news {
-        News::Round(activity) => ran_effects += activity.ran_effects,
-        News::Ended(id, status) => {
-            ended += 1;
-            report_ending(worker, id, status);
-        }
-        News::Skipped(id, error) => warn(format_args!("error: {id} is left alone: {error}")),
-        News::Trouble(error) => warn(format_args!("error: {error}; trying again until it passes")),
-        News::Recovered => warn("the store works again"),
-    };
-    let stop = if args.once {
-        let stop = worker.run(Until::Idle, |worker| {
-            worker.take_news().into_iter().for_each(|news| tell(worker, news));
-            true
+    let stop =
+        worker.serve(if args.once { Until::Idle } else { Until::Stopped }, |worker, news| {
+            match news {
+                News::Round(activity) => ran_effects += activity.ran_effects,
+                News::Ended(id, status) => {
+                    ended += 1;
+                    report_ending(worker, id, status);
+                }
+                news => report_trouble(&news),
+            }
         })?;
-        worker.close().map(|()| stop)?
-    } else {
-        worker.serve(tell)?
-    };
     context.out.value(&json!({ "provider": args.worker.models.provider(), "ran_effects": ran_effects, "ended_instances": ended }));
     context.out.line(format_args!("stopped after {ran_effects} effects; {ended} instances ended"));
     Ok(stop)
+}
+
+pub(super) fn report_trouble(news: &News) {
+    match news {
+        News::Skipped(id, error) => warn(format_args!("error: {id} is left alone: {error}")),
+        News::Trouble(error) => warn(format_args!("warning: {error}; trying again")),
+        News::Recovered => warn("the store works again"),
+        News::Round(_) | News::Ended(..) => {}
+    }
 }
 
 /// Success is not news.

@@ -1,6 +1,6 @@
 //! Running for as long as asked: riding out trouble, and telling those who wait for an ending.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use whip_engine::EngineError;
 use whip_ir::{InstanceId, Outcome};
@@ -9,33 +9,58 @@ use super::{News, Stop, Until, Worker};
 use crate::Error;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(10);
 
 impl Worker {
-    /// Runs until stopped. While the store fails, results wait in memory and the round is tried again.
-    pub fn serve(mut self, mut tell: impl FnMut(&mut Self, News)) -> Result<Stop, Error> {
-        let (mut pause, mut failed_round) = (FIRST_PAUSE, None);
-        let stop = loop {
-            let stopped = self.run(Until::Stopped, |worker| {
-                if failed_round.take_if(|failed| worker.engine.rounds() > *failed).is_some() {
+    /// Runs until stopped, telling all the news.
+    pub fn serve(
+        mut self,
+        until: Until,
+        mut tell: impl FnMut(&mut Self, News),
+    ) -> Result<Stop, Error> {
+        let stop = self.persist(until, |worker| {
+            worker.take_news().into_iter().for_each(|news| tell(worker, news));
+            true
+        })?;
+        self.close().map(|()| stop)
+    }
+
+    /// As [`Self::run`], but while the store fails, results wait in memory and the round is tried
+    /// again: for ever by a worker that runs until stopped, and otherwise for a little while.
+    pub fn persist(
+        &mut self,
+        until: Until,
+        mut watch: impl FnMut(&mut Self) -> bool,
+    ) -> Result<Stop, Error> {
+        let (mut pause, mut trouble): (_, Option<(u64, Instant)>) = (FIRST_PAUSE, None);
+        loop {
+            let stopped = self.run(until, |worker| {
+                if trouble
+                    .take_if(|(failed_round, _)| worker.engine.rounds() > *failed_round)
+                    .is_some()
+                {
                     worker.news.push(News::Recovered);
                     pause = FIRST_PAUSE;
                 }
-                worker.take_news().into_iter().for_each(|news| tell(worker, news));
-                true
+                watch(worker)
             });
+            let since = trouble.map_or_else(Instant::now, |(_, since)| since);
+            let is_patient =
+                self.stops == 0 && (until == Until::Stopped || since.elapsed() < PATIENCE);
             match stopped {
-                Err(error) if self.stops == 0 => {
-                    if failed_round.replace(self.engine.rounds()).is_none() {
-                        tell(&mut self, News::Trouble(error));
+                Err(Error::Engine(error))
+                    if is_patient && (until == Until::Stopped || error.concerns_the_store()) =>
+                {
+                    if trouble.replace((self.engine.rounds(), since)).is_none() {
+                        self.news.push(News::Trouble(error));
                     }
                     std::thread::sleep(pause);
                     pause = LONGEST_PAUSE.min(pause * 2);
                 }
-                stopped => break stopped?,
+                stopped => return stopped,
             }
-        };
-        self.close().map(|()| stop)
+        }
     }
 
     /// Other workers do not say when they end an instance.

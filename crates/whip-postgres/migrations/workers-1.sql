@@ -1,0 +1,6 @@
+CREATE TABLE workers (
+  name TEXT PRIMARY KEY,
+  serves_all BOOLEAN NOT NULL,
+  lease_ms BIGINT NOT NULL,
+  renewed_at TIMESTAMPTZ NOT NULL
+);
