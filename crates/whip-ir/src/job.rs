@@ -186,12 +186,13 @@ pub struct Report {
 }
 
 /// What a run leaves for people to inspect: sizes and shapes, never secrets or raw output.
+/// The evidence that every turn and coercion has follows from its outcome, so it is not kept here.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunRecord {
+    /// For a failure: its reason, with what the provider itself said.
     pub summary: Option<Text>,
     pub metadata: Value,
     pub evidence: Vec<Evidence>,
-    pub artifacts: Vec<Artifact>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -199,15 +200,6 @@ pub struct Evidence {
     pub kind: Text,
     pub summary: Text,
     pub metadata: Value,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Artifact {
-    pub kind: Text,
-    /// With none, the artifact is shown as a reference into its run.
-    pub path: Option<Text>,
-    pub mime_type: Text,
-    pub content_hash: Option<Digest>,
 }
 
 /// One unit that a [`crate::Feed`] saw.

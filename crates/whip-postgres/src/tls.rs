@@ -21,6 +21,10 @@ pub(crate) enum Trust {
 
 impl Trust {
     pub(crate) fn connector(&self) -> Result<MakeRustlsConnect, Error> {
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds far faster"
+        )]
         let provider = Arc::new(crypto::ring::default_provider());
         let unverified = Arc::new(Unverified(provider.signature_verification_algorithms));
         let builder =

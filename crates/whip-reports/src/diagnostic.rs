@@ -1,7 +1,7 @@
 //! The diagnostics that events leave.
 
 use whip_ir::{EffectId, Text, text};
-use whip_kernel::{About, Event, Finding, Settlement, State};
+use whip_kernel::{About, Event, Finding, State};
 
 use crate::history::firing_of;
 use crate::record::{self, Severity};
@@ -24,7 +24,7 @@ pub(crate) fn diagnostic(
             (
                 Severity::Error,
                 code,
-                explain_failure(settlement)?,
+                settlement.record.summary.as_ref().unwrap_or(&failure.reason).clone(),
                 state.request_of(effect).span,
                 subject,
             )
@@ -100,13 +100,4 @@ fn classify(state: &State, about: &About) -> (Severity, &'static str, Subject) {
             (Severity::Warning, "source.unreadable", Subject::Other("source", name.clone()))
         }
     }
-}
-
-/// The reason that rules see, with what the provider itself said, which they do not.
-fn explain_failure(settlement: &Settlement) -> Option<Text> {
-    let reason = &settlement.outcome.failure()?.reason;
-    Some(match settlement.record.summary.as_ref().filter(|said| !reason.contains(said.as_str())) {
-        Some(said) => text!("{reason} ({said})"),
-        None => reason.clone(),
-    })
 }

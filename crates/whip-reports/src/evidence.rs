@@ -1,7 +1,10 @@
 //! What commits and runs leave on record.
 
-use whip_ir::{RunId, RunRecord, Text, Timestamp, Value, object, text};
-use whip_kernel::{Change, Entry, Event, State};
+use whip_ir::{
+    Digest, EffectKind, Evidence, Failure, Outcome, RunId, RunRecord, Text, Timestamp, Value,
+    object, text,
+};
+use whip_kernel::{Change, Effect, Entry, Event, Settlement, State};
 
 use crate::history::{firing_of, own_sequence};
 use crate::record;
@@ -27,80 +30,148 @@ pub fn evidence(state: &State, entry: &Entry, changes: &[Change]) -> Vec<record:
             }))
         }
         Event::Settled(settled) => {
-            let run =
-                state.effects.get(&settled.effect).and_then(|it| it.run_id(id, settled.effect));
-            run.into_iter()
-                .flat_map(|run| of_run(run, &settled.record, sequence, entry.at))
-                .collect()
+            let ended = EndedRun::new(state, settled, sequence);
+            ended.map(|ended| ended.evidence(state)).unwrap_or_default()
         }
         _ => Vec::new(),
     }
 }
 
-pub(crate) fn of_run(
+/// A run that settled its effect.
+pub(crate) struct EndedRun {
     run: RunId,
-    record: &RunRecord,
+    is_turn: bool,
+    outcome: Outcome,
+    record: RunRecord,
     sequence: u64,
     at: Timestamp,
-) -> impl Iterator<Item = record::Evidence> {
-    let id = run.instance;
-    record.evidence.iter().enumerate().map(move |(index, given)| record::Evidence {
-        evidence_id: id.part("evd", format_args!("{sequence}_{index}")),
-        instance_id: id.into(),
-        kind: given.kind.clone(),
-        subject_type: "run",
-        subject_id: run.into(),
-        summary: given.summary.clone(),
-        metadata: match given.kind.as_str() {
-            "agent.turn.provider" => given.metadata.merge(&turn_members(run, record, sequence, at)),
-            _ => given.metadata.clone(),
-        },
-        causation_id: id.event(sequence),
-        correlation_id: id.effect(run.effect),
-        created_at: at,
-    })
 }
 
-pub(crate) fn artifacts(
-    run: RunId,
-    record: &RunRecord,
-    sequence: u64,
-    at: Timestamp,
-) -> impl Iterator<Item = record::Artifact> {
-    record.artifacts.iter().enumerate().map(move |(index, artifact)| record::Artifact {
-        artifact_id: run.instance.part("art", format_args!("{sequence}_{index}")),
-        run_id: run.into(),
-        kind: artifact.kind.clone(),
-        path: artifact.path.clone().unwrap_or_else(|| text!("whip://{run}/{}", artifact.kind)),
-        mime_type: artifact.mime_type.clone(),
-        content_hash: artifact.content_hash.map(|hash| text!("{hash}")),
-        created_at: at,
-    })
-}
+const TURN_ARTIFACTS: [&str; 2] = ["transcript_ref", "stdout_ref"];
 
-/// The members of a turn's evidence that need ids, which its provider does not know.
-fn turn_members(run: RunId, record: &RunRecord, sequence: u64, at: Timestamp) -> Value {
-    let artifacts: Vec<_> = artifacts(run, record, sequence, at).collect();
-    let entry = |artifact: &record::Artifact| {
-        object! {
-            "artifact_id": &artifact.artifact_id,
-            "content_hash": artifact.content_hash.as_ref().map(|hash| object! { "algorithm": "sha256", "value": hash }),
-            "kind": &artifact.kind,
-            "mime_type": &artifact.mime_type,
-            "redaction_status": "unredacted_metadata_only",
-            "required": false,
-            "retention_policy": "provider_default",
-            "uri": object! { "type": if artifact.path.contains("://") { "ref" } else { "path" }, "value": &artifact.path },
+impl EndedRun {
+    pub(crate) fn new(state: &State, settled: &Settlement, sequence: u64) -> Option<Self> {
+        let effect = state.effects.get(&settled.effect)?;
+        Some(Self {
+            run: effect.run_id(state.id, settled.effect)?,
+            is_turn: effect.kind == EffectKind::Tell,
+            outcome: settled.outcome.clone(),
+            record: settled.record.clone(),
+            sequence,
+            at: state.updated_at,
+        })
+    }
+
+    pub(crate) fn artifact_count(&self) -> usize {
+        if self.is_turn { TURN_ARTIFACTS.len() } else { 0 }
+    }
+
+    pub(crate) fn artifacts(&self) -> impl Iterator<Item = record::Artifact> {
+        TURN_ARTIFACTS.into_iter().take(self.artifact_count()).enumerate().map(|(index, kind)| {
+            record::Artifact {
+                artifact_id: self
+                    .run
+                    .instance
+                    .part("art", format_args!("{}_{index}", self.sequence)),
+                run_id: self.run.into(),
+                kind: kind.into(),
+                path: text!("whip://{}/{kind}", self.run),
+                mime_type: "text/plain".into(),
+                content_hash: self
+                    .said()
+                    .filter(|_| kind == "stdout_ref")
+                    .map(|said| text!("{}", Digest::of(said))),
+                created_at: self.at,
+            }
+        })
+    }
+
+    pub(crate) fn evidence(&self, state: &State) -> Vec<record::Evidence> {
+        let (id, RunRecord { summary, metadata, evidence }) = (state.id, &self.record);
+        let of_kind =
+            |kind: &str, summary, metadata| Evidence { kind: kind.into(), summary, metadata };
+        let mut all = evidence.clone();
+        match state.effects.get(&self.run.effect) {
+            Some(effect) if self.is_turn => {
+                let skills = metadata.get("skills").items();
+                let injected = object! { "skills": Value::array(skills) };
+                all.insert(
+                    0,
+                    of_kind("skills.injected", text!("{} skills", skills.len()), injected),
+                );
+                let status: &str = self.outcome.ending().into();
+                all.push(of_kind(
+                    "agent.turn.provider",
+                    status.into(),
+                    self.turn(state, effect).merge(metadata),
+                ));
+            }
+            Some(effect) if effect.kind == EffectKind::Coerce => {
+                let summary =
+                    summary.clone().unwrap_or_else(|| whip_kernel::summary(effect, &self.outcome));
+                all.push(of_kind("schema.coerce.provider", summary, metadata.merge(&Value::Null)));
+            }
+            _ => {}
         }
-    };
+        let record = |(index, Evidence { kind, summary, metadata })| record::Evidence {
+            evidence_id: id.part("evd", format_args!("{}_{index}", self.sequence)),
+            instance_id: id.into(),
+            kind,
+            subject_type: "run",
+            subject_id: self.run.into(),
+            summary,
+            metadata,
+            causation_id: id.event(self.sequence),
+            correlation_id: id.effect(self.run.effect),
+            created_at: self.at,
+        };
+        all.into_iter().enumerate().map(record).collect()
+    }
+
+    fn said(&self) -> Option<&str> {
+        let Outcome::Completed(turn) = &self.outcome else { return None };
+        turn.get("summary").as_str()
+    }
+
+    /// How a turn ended, without anything that it said.
+    fn turn(&self, state: &State, effect: &Effect) -> Value {
+        let (artifacts, failure): (Vec<_>, _) =
+            (self.artifacts().collect(), self.outcome.failure());
+        let redacted = |said: &str| object! { "bytes": said.len(), "chars": said.chars().count(), "redacted": true };
+        let failed = |failure: &Failure| {
+            object! {
+                "error_kind": failure.class.map(<&str>::from),
+                "message": self.record.summary.as_ref().unwrap_or(&failure.reason),
+            }
+        };
+        object! {
+            "agent": effect.target.as_ref(),
+            "artifact_ids": Value::array(artifacts.iter().map(|artifact| &artifact.artifact_id)),
+            "artifact_manifest": object! {
+                "entries": Value::array(artifacts.iter().map(manifest_entry)),
+                "entry_count": artifacts.len(),
+                "schema_version": "whipplescript.artifact_manifest.v1",
+            },
+            "effect_id": state.id.effect(self.run.effect),
+            "exit_code": failure.map(|failure| failure.details.get("exit_code")),
+            "failure": failure.map(failed),
+            "profile": state.profile_of(effect),
+            "status": <&str>::from(self.outcome.ending()),
+            "stdout": self.said().map(redacted),
+        }
+    }
+}
+
+fn manifest_entry(artifact: &record::Artifact) -> Value {
     object! {
-        "artifact_ids": Value::array(artifacts.iter().map(|artifact| &artifact.artifact_id)),
-        "artifact_manifest": object! {
-            "entries": Value::array(artifacts.iter().map(entry)),
-            "entry_count": artifacts.len(),
-            "schema_version": "whipplescript.artifact_manifest.v1",
-        },
-        "effect_id": run.instance.effect(run.effect),
+        "artifact_id": &artifact.artifact_id,
+        "content_hash": artifact.content_hash.as_ref().map(|hash| object! { "algorithm": "sha256", "value": hash }),
+        "kind": &artifact.kind,
+        "mime_type": &artifact.mime_type,
+        "redaction_status": "unredacted_metadata_only",
+        "required": false,
+        "retention_policy": "provider_default",
+        "uri": object! { "type": "ref", "value": &artifact.path },
     }
 }
 

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use whip_ir::{
-    EffectId, EffectKind, InstanceId, Outcome, RunId, RunRecord, Span, Text, Timestamp, Value,
-};
+use whip_ir::{EffectId, EffectKind, InstanceId, Outcome, RunId, Span, Text, Timestamp, Value};
 use whip_kernel::{Change, Entry, Event, FactId, FiringId, SavedFile, State, Step};
 
 use crate::diagnostic::diagnostic;
-use crate::{evidence, record};
+use crate::evidence::EndedRun;
+use crate::record;
 
 /// Watches a fold that retains everything.
 #[derive(Default)]
@@ -53,10 +52,9 @@ struct PastRun {
     provider: Text,
     status: &'static str,
     started_at: Timestamp,
-    /// With the sequence number of the event that ended it.
-    ended: Option<(u64, Timestamp)>,
+    completed_at: Option<Timestamp>,
     cancel_requested: bool,
-    record: RunRecord,
+    settled: Option<EndedRun>,
 }
 
 /// The firing that a step belongs to, just after it was applied.
@@ -95,7 +93,7 @@ impl Recorder {
                 _ => {}
             }
         }
-        let ended = Some((sequence, entry.at));
+        let ended = Some(entry.at);
         match &entry.event {
             Event::RunStarted { effect, start } => self.start_run(state, *effect, &start.provider),
             Event::CancelRequested { effect, .. } => {
@@ -105,13 +103,13 @@ impl Recorder {
                 let status = if *crashed { "lease_expired" } else { "cancelled" };
                 self.live_run(*effect)
                     .into_iter()
-                    .for_each(|run| (run.status, run.ended) = (status, ended));
+                    .for_each(|run| (run.status, run.completed_at) = (status, ended));
             }
             Event::Settled(settlement) => {
                 self.note_write(state, settlement.effect, sequence);
                 if let Some(run) = self.live_run(settlement.effect) {
-                    (run.status, run.ended) = (settlement.outcome.ending().into(), ended);
-                    run.record = settlement.record.clone();
+                    (run.status, run.completed_at) = (settlement.outcome.ending().into(), ended);
+                    run.settled = EndedRun::new(state, settlement, sequence);
                 }
             }
             Event::Positioned { cut, external } => {
@@ -145,9 +143,9 @@ impl Recorder {
             provider: provider.clone(),
             status: "running",
             started_at: state.updated_at,
-            ended: None,
+            completed_at: None,
             cancel_requested: false,
-            record: RunRecord::default(),
+            settled: None,
         });
     }
 
@@ -165,7 +163,7 @@ impl Recorder {
     }
 
     fn live_run(&mut self, effect: EffectId) -> Option<&mut PastRun> {
-        self.runs.get_mut(*self.last_run.get(&effect)?).filter(|run| run.ended.is_none())
+        self.runs.get_mut(*self.last_run.get(&effect)?).filter(|run| run.completed_at.is_none())
     }
 }
 
@@ -216,9 +214,9 @@ impl History {
             worker_id: record::WORKER,
             status: run.status,
             started_at: run.started_at,
-            completed_at: run.ended.map(|(_, at)| at),
+            completed_at: run.completed_at,
             cancel_requested: run.cancel_requested,
-            artifact_count: run.record.artifacts.len(),
+            artifact_count: run.settled.as_ref().map_or(0, EndedRun::artifact_count),
         })
     }
 
@@ -227,18 +225,11 @@ impl History {
     }
 
     pub fn artifacts(&self) -> impl Iterator<Item = record::Artifact> {
-        self.ended_runs().flat_map(|(run, (sequence, at))| {
-            evidence::artifacts(run.id, &run.record, sequence, at)
-        })
-    }
-
-    fn ended_runs(&self) -> impl Iterator<Item = (&PastRun, (u64, Timestamp))> {
-        self.past.runs.iter().filter_map(|run| Some((run, run.ended?)))
+        self.past.runs.iter().flat_map(|run| &run.settled).flat_map(EndedRun::artifacts)
     }
 
     pub(crate) fn run_evidence(&self) -> impl Iterator<Item = record::Evidence> {
-        self.ended_runs()
-            .flat_map(|(run, (sequence, at))| evidence::of_run(run.id, &run.record, sequence, at))
+        self.past.runs.iter().flat_map(|run| &run.settled).flat_map(|run| run.evidence(&self.state))
     }
 
     /// The effect that started each child, and the child.

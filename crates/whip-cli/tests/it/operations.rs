@@ -1,10 +1,12 @@
 //! Instances over time: workers, crashes, revision, rewind and the store itself.
 
 mod crashes;
+mod endurance;
+mod postgres;
 mod reports;
 mod revision;
 mod rewind;
-mod stores;
+mod sqlite;
 mod workers;
 
 use std::process::{Child, Stdio};

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 const WHIP: &str = env!("CARGO_BIN_EXE_whip");
+const STORE: &str = "WHIPPLESCRIPT_STORE";
 /// Only a hang takes this long, even on a busy machine.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -41,8 +42,18 @@ impl Sandbox {
         sandbox
     }
 
+    /// Its store is a schema of its own on the Postgres that `WHIP_TEST_POSTGRES` names, if any.
     pub(crate) fn empty() -> Self {
-        Self { folder: Arc::new(tempfile::tempdir().unwrap()), variables: Vec::new() }
+        let sandbox =
+            Self { folder: Arc::new(tempfile::tempdir().unwrap()), variables: Vec::new() };
+        let Ok(server) = std::env::var("WHIP_TEST_POSTGRES") else { return sandbox };
+        let store = format!("{server}?schema=test_{:x}", fastrand::u64(..));
+        sandbox.env(STORE, &store).env("WHIPPLESCRIPT_LEASE_SECS", "2")
+    }
+
+    pub(crate) fn postgres(&self) -> Option<String> {
+        let (_, store) = self.variables.iter().rfind(|(name, _)| name == STORE)?;
+        store.starts_with("postgres").then(|| store.clone())
     }
 
     #[must_use]

@@ -83,7 +83,7 @@ impl OwnedTurn {
             "fingerprint": self.endpoint.as_ref().map_or("fixture".into(), Endpoint::fingerprint),
             "usage": record::usage(running.journal.total),
         };
-        Report { used: running.journal.unreported, thread, ..record::turn(job, ended, told) }
+        Report { used: running.journal.unreported, thread, ..record::turn(ended, told) }
     }
 }
 

@@ -20,7 +20,7 @@ use self::launch::Launch;
 use self::stream::Listener;
 use self::vendor::Vendor;
 use crate::Link;
-use crate::model::record::{self, Ended, TurnRecord};
+use crate::model::record::{self, Ended};
 use crate::model::{
     self, Binding, Halt, Host, Journal, ModelSettings, SettingsError, Variables, blockage,
 };
@@ -131,10 +131,7 @@ impl Delegation {
         };
         let ended =
             Ended::new(said.map(|said| object! { "summary": &*scrubber.scrub(said) }), &scrubber);
-        Report {
-            used,
-            ..record::turn(job, ended, TurnRecord { metadata, ..TurnRecord::default() })
-        }
+        Report { used, ..ended.report(metadata, Vec::new()) }
     }
 
     async fn converse(

@@ -40,7 +40,10 @@ pub(super) async fn run(host: &Host, job: &Job, endpoint: &Endpoint, link: Link)
         "repaired": coercion.is_repairing(),
         "usage": record::usage(journal.total),
     };
-    Report { used: journal.unreported, ..record::coercion(Ended::new(result, &scrubber), metadata) }
+    Report {
+        used: journal.unreported,
+        ..Ended::new(result, &scrubber).report(metadata, Vec::new())
+    }
 }
 
 async fn ask(

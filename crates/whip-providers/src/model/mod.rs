@@ -194,10 +194,10 @@ impl Host {
         match job.kind() {
             EffectKind::Tell => {
                 let skills = crate::agent::named_skills(job).collect();
-                record::turn(job, outcome.into(), TurnRecord { skills, ..TurnRecord::default() })
+                record::turn(outcome.into(), TurnRecord { skills, ..TurnRecord::default() })
             }
             EffectKind::Coerce => {
-                record::coercion(outcome.into(), object! { "fingerprint": FIXTURE })
+                record::Ended::from(outcome).report(object! { "fingerprint": FIXTURE }, Vec::new())
             }
             _ => outcome.into(),
         }

@@ -1,8 +1,6 @@
 //! The report of a run, and the evidence that it leaves: sizes and shapes, never content.
 
-use whip_ir::{
-    Artifact, Digest, Evidence, Job, Outcome, Report, RunRecord, Text, Usage, Value, object, text,
-};
+use whip_ir::{Evidence, Outcome, Report, RunRecord, Text, Usage, Value, object, text};
 
 use super::Scrubber;
 use super::journal::Halt;
@@ -30,18 +28,11 @@ impl Ended {
         }
     }
 
-    /// One line for people. Only here does a failure carry its provider's words.
-    fn summary(&self, success: &str) -> Text {
-        match (&self.outcome, &self.provider_text) {
-            (Outcome::Completed(_), _) => success.into(),
-            (Outcome::Failed(failure), Some(said)) => text!("{} ({said})", failure.reason),
-            (Outcome::Failed(failure), None) => failure.reason.clone(),
-            (Outcome::TimedOut(reason) | Outcome::Cancelled(reason), _) => reason.clone(),
-        }
-    }
-
-    fn status(&self) -> &'static str {
-        self.outcome.ending().into()
+    /// Only the run's summary carries a provider's own words. Rules never see them.
+    pub(crate) fn report(self, metadata: Value, evidence: Vec<Evidence>) -> Report {
+        let said = self.outcome.failure().zip(self.provider_text);
+        let summary = said.map(|(failure, said)| text!("{} ({said})", failure.reason));
+        Report { record: RunRecord { summary, metadata, evidence }, ..self.outcome.into() }
     }
 }
 
@@ -61,13 +52,6 @@ pub(crate) fn usage(usage: Usage) -> Value {
     }
 }
 
-pub(super) fn coercion(ended: Ended, metadata: Value) -> Report {
-    let summary = ended.summary("coerce succeeded");
-    let evidence = vec![evidence("schema.coerce.provider", summary.clone(), metadata.clone())];
-    let record = RunRecord { summary: Some(summary), metadata, evidence, artifacts: Vec::new() };
-    Report { record, ..ended.outcome.into() }
-}
-
 /// What a turn has to tell besides its outcome.
 #[derive(Default)]
 pub(crate) struct TurnRecord {
@@ -77,46 +61,12 @@ pub(crate) struct TurnRecord {
     pub(crate) evidence: Vec<Evidence>,
 }
 
-pub(crate) fn turn(job: &Job, ended: Ended, told: TurnRecord) -> Report {
-    let said = match &ended.outcome {
-        Outcome::Completed(value) => value.get("summary").as_text(),
-        _ => None,
-    };
-    let failure = ended.outcome.failure().map(|failure| {
-        object! { "error_kind": failure.class.map(<&str>::from), "message": ended.summary("") }
-    });
-    let terminal = object! {
-        "agent": job.target.as_ref(),
-        "profile": job.agent().map(|agent| &agent.profile),
-        "status": ended.status(),
-        "stdout": said.map(|said| object! { "redacted": true, "bytes": said.len(), "chars": said.chars().count() }),
-        "exit_code": ended.outcome.failure().map(|failure| failure.details.get("exit_code")),
-        "failure": failure,
-    };
-    let artifact = |kind: &str, content_hash| Artifact {
-        kind: kind.into(),
-        path: None,
-        mime_type: "text/plain".into(),
-        content_hash,
-    };
-    let artifacts = vec![
-        artifact("transcript_ref", None),
-        artifact("stdout_ref", said.map(|said| Digest::of(said.as_bytes()))),
-    ];
-    let skills = evidence(
-        "skills.injected",
-        text!("{} skills", told.skills.len()),
-        object! { "skills": Value::array(told.skills) },
-    );
-    let terminal =
-        evidence("agent.turn.provider", ended.status().into(), terminal.merge(&told.metadata));
-    let evidence = [skills].into_iter().chain(told.evidence).chain([terminal]).collect();
-    // The outcome holds a completed turn's summary already.
-    let summary = said.is_none().then(|| ended.summary(""));
-    Report {
-        record: RunRecord { summary, metadata: told.metadata, evidence, artifacts },
-        ..ended.outcome.into()
+pub(crate) fn turn(ended: Ended, told: TurnRecord) -> Report {
+    let TurnRecord { mut metadata, skills, evidence } = told;
+    if !skills.is_empty() {
+        metadata = metadata.merge(&object! { "skills": Value::array(skills) });
     }
+    ended.report(metadata, evidence)
 }
 
 pub(crate) fn evidence(kind: &str, summary: Text, metadata: Value) -> Evidence {

@@ -44,5 +44,6 @@ groups! {
     the_compose_cases_pass: "compose",
     the_world_cases_pass: "world",
     the_guide_cases_pass: "guide",
+    the_operate_cases_pass: "operate",
     the_additions_cases_pass: "additions",
 }

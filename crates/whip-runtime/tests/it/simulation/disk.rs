@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use whip_engine::Archive;
 use whip_ir::Text;
-use whip_store::{Access, Batch, Connection, Journal, Param, Sql, Sqlite, StoreError, Visit};
+use whip_store::{Access, Batch, Connection, Journal, Param, Sql, StoreError, Visit};
 use whip_workspace::{Database, Workspace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,11 +55,7 @@ impl Disk {
     }
 
     fn connect(&self, which: Option<Database>) -> Box<dyn Connection> {
-        let open = || {
-            Arc::new(Mutex::new(
-                Sqlite::connect(Sqlite::MEMORY.as_ref(), Access::Write).unwrap().unwrap(),
-            ))
-        };
+        let open = || Arc::new(Mutex::new(crate::database()));
         let database = self.databases.lock().unwrap().entry(which).or_insert_with(open).clone();
         Box::new(Flaky {
             database,

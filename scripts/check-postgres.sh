@@ -1,0 +1,14 @@
+#!/bin/sh
+# Runs the tests of the store, the engine and the commands again, on Postgres.
+set -eu
+cd "$(dirname "$0")/.."
+[ -n "${WHIP_TEST_POSTGRES:-}" ] || exec scripts/with-postgres.sh "$0"
+
+run() {
+    cargo test --workspace --locked --test it -- "$@"
+}
+
+WHIP_SIMULATION_SEEDS=0..24 run --include-ignored journal:: simulation:: conformance:: issue:: \
+    operations:: --skip operations::sqlite --skip operations::endurance
+# This one restarts the server, so it runs alone.
+run operations::endurance
