@@ -53,8 +53,7 @@ fn pass(args: &Args, name: &str, context: &mut Context) -> Result<Stop, Failure>
 }
 
 fn serve(args: &Args, context: &mut Context) -> Result<Stop, Failure> {
-    let worker =
-        Worker::new(Config { serves_all: true, ..args.worker.config(context, None)? })?;
+    let worker = Worker::new(Config { serves_all: true, ..args.worker.config(context, None)? })?;
     worker.stop_on_signals()?;
     warn(format_args!("serving {}", context.stores));
     let (mut ran_effects, mut ended) = (0, 0_u64);
