@@ -16,8 +16,10 @@ mod evidence;
 mod explain;
 mod facts;
 mod fork;
+mod gov;
 mod handles;
 mod inbox;
+mod infoflow;
 mod ingress;
 mod instances;
 mod issue;
@@ -165,6 +167,11 @@ commands! {
     Mailbox(mailbox::Args) => mailbox::run,
     /// List and verify the scripts of a manifest
     Script(script::Args) => script::run,
+
+    /// Sign and verify policies, and ask for grants
+    Gov(gov::Args) => gov::run,
+    /// Check programs against the policy, in a conversation on standard input
+    Infoflow(infoflow::Args) => infoflow::run,
 
     /// Check the store, the tools and the provider configuration, without any network call
     Doctor(doctor::Args) => doctor::run,

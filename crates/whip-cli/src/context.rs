@@ -1,17 +1,19 @@
 //! What every command has to work with.
 
+use std::cell::OnceCell;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use whip_compiler::{CompileError, Compiled, Options, Report};
+use whip_compiler::{CompileError, Compiled, Governed, Options, Report};
 use whip_engine::{Archive, Command, Receipt};
 use whip_ir::{InstanceId, Program};
+use whip_policy::Policy;
 use whip_providers::process::Environment;
 use whip_reports::History;
 use whip_runtime::{Inspector, Stores, Worker};
 
-use crate::failure::{Failure, Kind};
+use crate::failure::Failure;
 use crate::flags::WorkerFlags;
 use crate::output::Output;
 
@@ -21,6 +23,7 @@ pub(crate) struct Context {
     pub environment: Environment,
     /// `--input`.
     pub input: Option<String>,
+    pub policy: OnceCell<Option<Arc<Policy>>>,
 }
 
 impl Context {
@@ -91,13 +94,42 @@ impl Context {
     }
 
     pub(crate) fn compile(&self, path: &Path, options: &Options) -> Result<Arc<Program>, Failure> {
-        match self.try_compile(path, options) {
-            Ok(compiled) => Ok(Arc::new(compiled.program)),
-            Err(error @ CompileError::Refused(_)) => {
-                Err(Failure::new(Kind::Diagnostics, error).already_shown())
-            }
-            Err(error) => Err(Failure::new(Kind::Io, error)),
+        Ok(Arc::new(self.try_compile(path, options)?.program))
+    }
+
+    /// Compiles a program that is to run, and so must pass the policy.
+    pub(crate) fn admit(&self, path: &Path, options: &Options) -> Result<Arc<Program>, Failure> {
+        let (policy, program) = (self.policy()?, self.compile(path, options)?);
+        policy.map_or(Ok(()), |policy| self.govern(&program, &policy).verdict)?;
+        Ok(program)
+    }
+
+    /// Analyses a program, and shows its denials on standard error.
+    pub(crate) fn govern(&self, program: &Program, policy: &Policy) -> Governed {
+        let governed = whip_compiler::govern(program, policy);
+        if let Err(CompileError::Refused(report)) = &governed.verdict {
+            self.show(report);
         }
+        governed
+    }
+
+    /// Read when it is first needed, so that a command which only looks works without it.
+    pub(crate) fn policy(&self) -> Result<Option<Arc<Policy>>, Failure> {
+        if let Some(policy) = self.policy.get() {
+            return Ok(policy.clone());
+        }
+        let mut policy = whip_runtime::load_policy(&self.environment)?;
+        if let Some(policy) = &mut policy {
+            self.shared_tools()?.iter().for_each(|tool| policy.share_tool(tool));
+        }
+        Ok(self.policy.get_or_init(|| policy.map(Arc::new)).clone())
+    }
+
+    /// The workflows that every owned agent may call.
+    pub(crate) fn shared_tools(&self) -> Result<Vec<Arc<Program>>, Failure> {
+        let paths = self.environment.text("WHIPPLESCRIPT_HARNESS_TOOLS").unwrap_or_default();
+        let paths = paths.split(',').map(str::trim).filter(|path| !path.is_empty());
+        paths.map(|path| self.compile(path.as_ref(), &Options::default())).collect()
     }
 
     fn show(&self, report: &Report) {

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use whip_compiler::CompileError;
 use whip_engine::{EngineError, Rejection};
 use whip_store::StoreError;
 
@@ -121,9 +122,26 @@ impl From<whip_runtime::Error> for Failure {
             whip_runtime::Error::Setup(_)
             | whip_runtime::Error::Stores(_)
             | whip_runtime::Error::Settings(_) => Self::new(Kind::Setup, error),
+            whip_runtime::Error::Policy(error) => error.into(),
             whip_runtime::Error::Stopped | whip_runtime::Error::Cut(_) => {
                 Self::new(Kind::Refused, error)
             }
+        }
+    }
+}
+
+impl From<whip_runtime::PolicyError> for Failure {
+    fn from(error: whip_runtime::PolicyError) -> Self {
+        Self::new(Kind::Refused, error)
+    }
+}
+
+impl From<CompileError> for Failure {
+    /// A report has been shown by the time that it fails a command.
+    fn from(error: CompileError) -> Self {
+        match error {
+            CompileError::Refused(_) => Self::new(Kind::Diagnostics, error).already_shown(),
+            CompileError::Unreadable { .. } => Self::new(Kind::Io, error),
         }
     }
 }

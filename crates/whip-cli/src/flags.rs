@@ -175,8 +175,6 @@ impl ModelFlags {
         if self.is_fixture() && self.model.is_some() {
             warn("warning: --provider fixture answers every call; leave it out to use --model");
         }
-        let tools = context.environment.text("WHIPPLESCRIPT_HARNESS_TOOLS").unwrap_or_default();
-        let tools = tools.split(',').map(str::trim).filter(|path| !path.is_empty());
         let options = ModelOptions {
             provider: self.provider,
             provider_configs: self.provider_config.clone(),
@@ -184,9 +182,7 @@ impl ModelFlags {
             base_url: self.base_url.clone(),
             fixture,
             store: context.stores.file().map(PathBuf::from),
-            tools: tools
-                .map(|path| context.compile(path.as_ref(), &Options::default()))
-                .collect::<Result<_, _>>()?,
+            tools: context.shared_tools()?,
         };
         ModelSettings::new(options, &context.environment).or_fail(Kind::Setup)
     }
@@ -234,7 +230,7 @@ impl WorkerFlags {
                 "WHIPPLESCRIPT_WORKER_CONCURRENCY must be a whole number above 0",
             )
         })?;
-        let config = Config::new(context.stores.clone(), models, world);
+        let config = Config::new(context.stores.clone(), models, world, context.policy()?);
         let concurrency = concurrency.map_or(config.concurrency, NonZero::get);
         Ok(Config { concurrency, repeat_model_calls: self.repeat_model_calls, ..config })
     }
@@ -243,7 +239,7 @@ impl WorkerFlags {
     pub(crate) fn clerk(context: &Context) -> Result<Config, Failure> {
         let models = ModelSettings::new(ModelOptions::default(), &Environment::default())
             .or_fail(Kind::Setup)?;
-        Ok(Config::new(context.stores.clone(), models, WorldSettings::default()))
+        Ok(Config::new(context.stores.clone(), models, WorldSettings::default(), context.policy()?))
     }
 }
 

@@ -51,7 +51,8 @@ fn main() -> ExitCode {
         Err(error) => return out.finish(Err(Failure::new(Kind::Setup, error))).into(),
     };
     let environment = environment.hiding(stores.secret_variables());
-    let mut context = Context { out, stores, environment, input: cli.input };
+    let mut context =
+        Context { out, stores, environment, input: cli.input, policy: Default::default() };
     let result = cli.command.run(&mut context);
     context.out.finish(result).into()
 }

@@ -35,6 +35,8 @@ pub struct Diagnostic<S = whip_ir::Span> {
     pub help: Option<String>,
     /// Another place that explains this one.
     pub related: Option<(S, String)>,
+    /// The steps that lead here, in order.
+    pub trail: Vec<(whip_ir::Span, String)>,
 }
 
 pub(crate) type Draft = Diagnostic<Span>;
@@ -80,7 +82,15 @@ impl Diagnostics {
             self.has_gaps |= code.leaves_a_gap();
         }
         let message = message.into();
-        self.drafts.push_mut(Draft { severity, code, span, message, help: None, related: None })
+        self.drafts.push_mut(Draft {
+            severity,
+            code,
+            span,
+            message,
+            help: None,
+            related: None,
+            trail: Vec::new(),
+        })
     }
 
     pub(crate) fn syntax(&mut self, error: SyntaxError) {
@@ -120,9 +130,9 @@ impl Diagnostics {
     pub(crate) fn into_report(mut self, files: &Files) -> Report {
         self.drafts.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
         self.drafts.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
-        let place = |Draft { severity, code, span, message, help, related }| {
+        let place = |Draft { severity, code, span, message, help, related, trail }| {
             let related = related.map(|(span, label)| (files.locate(span), label));
-            Diagnostic { severity, code, span: files.locate(span), message, help, related }
+            Diagnostic { severity, code, span: files.locate(span), message, help, related, trail }
         };
         Report::new(files.sources().to_vec(), self.drafts.into_iter().map(place).collect())
     }

@@ -10,6 +10,7 @@ mod checker;
 mod declare;
 mod diagnostic;
 mod expand;
+mod gate;
 mod graph;
 mod lower;
 mod names;
@@ -21,6 +22,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use diagnostic::{Code, Diagnostic, Report, Severity};
+pub use gate::{Governed, govern};
 pub use snapshot::{fingerprint, snapshot};
 use whip_ir::{Bundle, Program};
 

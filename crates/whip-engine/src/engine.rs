@@ -5,6 +5,7 @@ mod commands;
 mod commit;
 mod family;
 mod feeds;
+mod gate;
 mod ownership;
 mod resident;
 mod runs;
@@ -81,6 +82,7 @@ pub struct Engine {
     workspace: Arc<Mutex<Workspace>>,
     host: Box<dyn Host>,
     settings: Settings,
+    gate: Option<gate::Gate>,
     now: Timestamp,
     rounds: u64,
     /// No more rules fire, and no more runs start.
@@ -130,6 +132,7 @@ impl Engine {
             archive,
             workspace,
             host,
+            gate: None,
             now: Timestamp::UNIX_EPOCH,
             rounds: 0,
             draining: false,

@@ -14,6 +14,10 @@ pub enum EngineError {
     Fold(InstanceId, FoldError),
     #[error("a stored program does not load:\n{0}")]
     Program(Text),
+    #[error("the policy denies this program:\n{0}")]
+    Denied(Text),
+    #[error("the policy makes `{0}` internal, so only its own program may send this signal")]
+    Internal(Text),
     #[error("a table row failed to evaluate: {0}")]
     Table(#[from] EvalError),
 }

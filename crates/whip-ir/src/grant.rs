@@ -1,6 +1,6 @@
 //! `with access to`, as it stands in the input of a `tell` or an `invoke`.
 
-use crate::{Job, Text, Value};
+use crate::{Job, Text, Value, Workflow};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
@@ -14,6 +14,18 @@ pub struct Permit {
     pub name: Text,
     /// A path must match a glob of every list. With no list, only the resource's own policy limits it.
     pub globs: Vec<Vec<Text>>,
+}
+
+impl Workflow {
+    /// Whether a grant on this resource can only mean an MCP server.
+    pub fn grants_a_server(&self, resource: &Text) -> bool {
+        !(matches!(resource.as_str(), "command" | "web" | "tracker")
+            || self.file_stores.contains_key(resource)
+            || self.memory_pools.contains_key(resource)
+            || self.trackers.contains(resource)
+            || self.channels.contains_key(resource)
+            || self.ledgers.contains_key(resource))
+    }
 }
 
 impl Job {

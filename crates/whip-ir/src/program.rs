@@ -113,6 +113,12 @@ pub struct Assertion {
     pub span: Span,
 }
 
+impl Span {
+    pub fn contains(self, inner: Self) -> bool {
+        self.file == inner.file && self.start <= inner.start && inner.end <= self.end
+    }
+}
+
 impl Program {
     pub fn root_workflow(&self) -> &Workflow {
         &self.workflows[self.root]

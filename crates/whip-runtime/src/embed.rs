@@ -23,7 +23,7 @@ pub fn compile(source: &str) -> Result<Arc<Program>, CompileError> {
 /// A worker on a thread of its own. It runs every instance in its store, so those that an earlier
 /// process left unfinished go on by themselves. Its futures work on any executor.
 ///
-/// Models, keys and allowed commands come from the environment, as they do for `whip worker`.
+/// Models, keys, allowed commands and the policy come from the environment, as they do for `whip worker`.
 pub struct Runtime {
     handle: Handle,
     thread: Option<JoinHandle<Result<Stop, Error>>>,
@@ -64,6 +64,7 @@ impl Builder {
         let options =
             ModelOptions { store: stores.file().map(PathBuf::from), ..ModelOptions::default() };
         let models = ModelSettings::new(options, &environment)?;
+        let policy = crate::load_policy(&environment)?.map(Arc::new);
         let world = WorldSettings::from_environment(
             environment.hiding(models.key_variables()),
             stores.local_path(),
@@ -71,7 +72,7 @@ impl Builder {
         Ok(Config {
             serves_all: true,
             providers: self.providers,
-            ..Config::new(stores, models, world)
+            ..Config::new(stores, models, world, policy)
         })
     }
 }

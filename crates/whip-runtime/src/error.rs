@@ -12,6 +12,8 @@ pub enum Error {
     Settings(#[from] whip_providers::model::SettingsError),
     #[error(transparent)]
     Stores(#[from] crate::StoresError),
+    #[error(transparent)]
+    Policy(#[from] crate::PolicyError),
     #[error("the input was refused: {0}")]
     Input(#[from] whip_ir::Mismatch),
     #[error("cannot start a worker: {0}")]

@@ -16,3 +16,14 @@ impl Sources for Disk {
 pub fn compile_file(path: &Path, options: &Options) -> Result<Compiled, CompileError> {
     whip_compiler::compile(path, &Disk, options)
 }
+
+/// A file that people write by hand, such as a policy.
+pub(crate) fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    const LIMIT: usize = 16 * whip_ir::limits::MIB;
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LIMIT as u64 + 1).read_to_end(&mut bytes)?;
+    match bytes.len() > LIMIT {
+        true => Err(io::Error::other("it is larger than the limit of 16 MiB")),
+        false => Ok(bytes),
+    }
+}

@@ -13,6 +13,7 @@ use tokio::sync::oneshot;
 use whip_engine::{Action, Engine, EngineError, Input, Settings, Ticket};
 use whip_ir::{InstanceId, Outcome, Text};
 use whip_kernel::{Activity, InstanceStatus, State};
+use whip_policy::Policy;
 use whip_providers::{ModelSettings, Models, World, WorldSettings};
 
 use crate::handle::{Message, OnReply};
@@ -31,6 +32,7 @@ pub struct Config {
     pub stores: Stores,
     pub models: ModelSettings,
     pub world: WorldSettings,
+    pub policy: Option<Arc<Policy>>,
     /// The most effects in flight at once.
     pub concurrency: usize,
     pub repeat_model_calls: bool,
@@ -41,12 +43,18 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn new(stores: Stores, models: ModelSettings, world: WorldSettings) -> Self {
+    pub fn new(
+        stores: Stores,
+        models: ModelSettings,
+        world: WorldSettings,
+        policy: Option<Arc<Policy>>,
+    ) -> Self {
         let providers = Default::default();
         Self {
             stores,
             models,
             world,
+            policy,
             concurrency: 10_000,
             repeat_model_calls: false,
             serves_all: false,
@@ -126,6 +134,7 @@ impl Worker {
             stores,
             models,
             world,
+            policy,
             concurrency,
             repeat_model_calls,
             serves_all,
@@ -138,7 +147,8 @@ impl Worker {
         let presence = presence::announce(&stores, serves_all, handle.clone())?;
         let tokio = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
         let workspace = Arc::new(Mutex::new(stores.workspace()));
-        let (models, world) = (Models::new(models, workspace.clone()), World::new(world));
+        let (models, world) =
+            (Models::new(models.governed_by(policy.clone()), workspace.clone()), World::new(world));
         let performers = Arc::new(Performers { models, world, providers });
         let host = NativeHost { performers: performers.clone(), presence: presence.clone() };
         let (worker, limits) = (presence.name().clone(), host::limits(concurrency));
@@ -148,6 +158,7 @@ impl Worker {
             Box::new(host),
             Settings { worker, limits, repeat_model_calls, serves_all },
         );
+        policy.into_iter().for_each(|policy| engine.govern(policy));
         if serves_all {
             engine.submit(Input::Mail);
         }

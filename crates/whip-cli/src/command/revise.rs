@@ -49,7 +49,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
     let (mut options, workflow) = (args.root.options(), archive.row(id)?.workflow);
     let has_several = archive.active_program(id)?.workflows.len() > 1;
     options.root = options.root.or(has_several.then(|| workflow.into()));
-    let program = context.compile(&args.file, &options)?;
+    let program = context.admit(&args.file, &options)?;
     let policy = match args.cancel {
         Cancel::Keep => CancelPolicy::Keep,
         Cancel::Queued => CancelPolicy::CancelQueued,

@@ -143,7 +143,7 @@ fn begin(
     file: &std::path::Path,
     context: &Context,
 ) -> Result<(Worker, Vec<InstanceId>), Failure> {
-    let program = context.compile(file, &args.worker.scripts.options(&args.start.root))?;
+    let program = context.admit(file, &args.worker.scripts.options(&args.start.root))?;
     let requests = args.start.requests(
         context,
         &program,

@@ -76,7 +76,7 @@ pub(super) fn brief(state: &whip_kernel::State) -> serde_json::Value {
 }
 
 pub(super) fn run(Args { file, start, models }: Args, context: &mut Context) -> Finished {
-    let program = context.compile(&file, &start.root.options())?;
+    let program = context.admit(&file, &start.root.options())?;
     let requests = start.requests(context, &program, models.is_fixture(), None)?;
     models.settings(context, Default::default())?;
     let mut worker = context.clerk()?;

@@ -4,6 +4,7 @@ mod conformance;
 mod docs;
 mod examples;
 mod exec;
+mod governance;
 mod issue;
 mod models;
 mod operations;

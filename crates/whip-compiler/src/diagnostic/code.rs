@@ -218,6 +218,15 @@ pub enum Code {
     /// A `@tool` workflow that may wait for ever, a tool that is none, or tools in a cycle.
     #[strum(to_string = "tool.invalid")]
     Tool,
+    /// Under a policy: a value that reaches a sink or a provider that is not cleared for it.
+    #[strum(to_string = "policy.secrecy")]
+    Secrecy,
+    /// Under a policy: untrusted input that shapes a vouched sink, or steers a crossing.
+    #[strum(to_string = "policy.integrity")]
+    Integrity,
+    /// Under a policy: a read of something that the user may not see.
+    #[strum(to_string = "policy.ceiling")]
+    Ceiling,
 }
 
 impl Code {

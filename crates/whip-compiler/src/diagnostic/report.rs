@@ -19,7 +19,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn new(files: Vec<SourceFile>, diagnostics: Vec<Diagnostic>) -> Self {
+    pub(crate) fn new(files: Vec<SourceFile>, diagnostics: Vec<Diagnostic>) -> Self {
         Self { files, diagnostics }
     }
 
@@ -49,12 +49,14 @@ impl Report {
         rendered.join("\n\n")
     }
 
-    /// An array of `{message, source_span, suggestion?, code}`.
+    /// An array of `{message, source_span, trail?, suggestion?, code}`.
     pub fn to_json(&self, severity: Severity) -> Value {
-        let entry = |Diagnostic { code, span, message, help, .. }: &Diagnostic| {
-            let path = self.files[span.file as usize].path.as_str();
-            let source_span = json!({ "start": span.start, "end": span.end, "path": path });
-            let mut entry = json!({ "message": message, "source_span": source_span });
+        let entry = |Diagnostic { code, span, message, help, trail, .. }: &Diagnostic| {
+            let mut entry = self.placed(*span, message);
+            if !trail.is_empty() {
+                entry["trail"] =
+                    trail.iter().map(|(span, step)| self.placed(*span, step)).collect();
+            }
             if let Some(help) = help {
                 entry["suggestion"] = json!(help);
             }
@@ -62,6 +64,11 @@ impl Report {
             entry
         };
         self.of(severity).map(entry).collect()
+    }
+
+    fn placed(&self, Span { file, start, end }: Span, message: &str) -> Value {
+        let path = self.files[file as usize].path.as_str();
+        json!({ "message": message, "source_span": { "start": start, "end": end, "path": path } })
     }
 
     fn of(&self, severity: Severity) -> impl Iterator<Item = &Diagnostic> {
@@ -77,9 +84,15 @@ impl Report {
         let related = diagnostic.related.iter().map(|(span, label)| {
             self.snippet(*span, |range| AnnotationKind::Context.span(range).label(label))
         });
+        let steps = diagnostic.trail.iter().zip(1..).map(|((span, label), number)| {
+            self.snippet(*span, |range| {
+                AnnotationKind::Context.span(range).label(format!("{number}. {label}"))
+            })
+        });
         Group::with_title(title)
             .element(self.snippet(diagnostic.span, |range| AnnotationKind::Primary.span(range)))
             .elements(related)
+            .elements(steps)
             .elements(diagnostic.help.iter().map(|help| Level::HELP.message(help)))
     }
 

@@ -7,8 +7,8 @@ mod workspace;
 mod world;
 
 use whip_ir::{
-    Action, ClassId, EffectKind, Expr, HandleId, QueryId, Request, RequestId, SignedDuration,
-    Statement, Text, Type, Value, text,
+    Action, ClassId, EffectKind, Expr, HandleId, Marks, QueryId, Request, RequestId,
+    SignedDuration, Statement, Text, Type, Value, text,
 };
 use whip_syntax::Span;
 use whip_syntax::ast::{self, Effect, EffectKind as Syntax, ExecOutput, Fields, Name};
@@ -113,8 +113,20 @@ impl<'a> Lowering<'_, 'a> {
         let timeout = modifiers.timeout.map(|timeout| SignedDuration::from_secs(timeout.value));
         let requires = self.listed_texts("capability", modifiers.requires.as_ref());
         let (input, span) = (object(input), self.locate(effect.span));
-        let request =
-            Request { handle, kind, target, input, timeout, requires, output, rows, export, span };
+        let marks = Marks { declassified: modifiers.declassified, endorsed: modifiers.endorsed };
+        let request = Request {
+            handle,
+            kind,
+            target,
+            input,
+            timeout,
+            requires,
+            output,
+            rows,
+            export,
+            marks,
+            span,
+        };
         let key =
             self.rule.handles.get_index(handle.0).map(|(key, _)| key.clone()).unwrap_or_default();
         let key =

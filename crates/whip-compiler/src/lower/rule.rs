@@ -37,6 +37,7 @@ impl<'a> Lowering<'_, 'a> {
             is_external: item.tags.iter().any(|tag| tag.value == "external"),
             clauses: self.triggers(&syntax.triggers),
         };
+        self.rule.external = notes.is_external;
         if let Some(workflow) = self.cx.home.workflow {
             self.cx.units[workflow].rules.push(notes);
         }

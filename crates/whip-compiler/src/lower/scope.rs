@@ -124,6 +124,9 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub(super) fn enter(&mut self, entry: Entry<'a>) {
+        if let Entry::Binding(_, Binding { expr: Expr::Slot(slot), ty, .. }) = &entry {
+            self.rule.types.push((*slot, ty.clone()));
+        }
         self.at.scope = self.scopes.extend(self.at.scope, entry);
     }
 

@@ -57,6 +57,7 @@ impl Engine {
         key: Option<Digest>,
         drive: Option<Drive>,
     ) -> Result<InstanceId, EngineError> {
+        self.permit(&version)?;
         let id = self.host.fresh_id();
         self.house(Instance::start(id, birth, version, self.now)?, 0).start_key = key;
         self.trees.entry(id).or_default().owned = true;
@@ -79,7 +80,9 @@ impl Engine {
             return self.reject(origin, EngineError::unknown(id));
         };
         let done = match command {
-            Command::Attend(drive) => Ok(self.attend_for(&origin, root, drive)),
+            Command::Attend(drive) => {
+                self.permit_tree(root).map(|()| self.attend_for(&origin, root, drive))
+            }
             command => self.carry_out(id, command),
         };
         let driven = self.trees.get(&root).is_some_and(|tree| tree.drive == Some(Drive::Run));

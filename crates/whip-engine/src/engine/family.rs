@@ -61,6 +61,7 @@ impl Engine {
         input: &Value,
         grants: &Value,
     ) -> Result<(), Failure> {
+        self.permit(&version).map_err(Failure::new)?;
         let id = self.host.fresh_id();
         let Some(parent) = self.state(run.instance) else { return Ok(()) };
         let input = if input.is_null() { &Value::Object(Default::default()) } else { input };

@@ -24,6 +24,11 @@ impl Engine {
         id: InstanceId,
         command: Command,
     ) -> Result<(), EngineError> {
+        if let Command::Signal { name, .. } = &command
+            && let Err(error) = self.permit_signal(&origin, id, name)
+        {
+            return self.reject(origin, error);
+        }
         match self.own(id) {
             Ok(Holder::Us) => {
                 // Requests that were posted before we took the tree come first.
@@ -102,7 +107,11 @@ impl Engine {
         Ok(())
     }
 
+    /// Only a driven tree advances, and one that the policy denies is never driven.
     pub(super) fn drive(&mut self, root: InstanceId, drive: Drive) {
+        if self.permit_tree(root).is_err() {
+            return;
+        }
         let Some(tree) = self.trees.get_mut(&root) else { return };
         (tree.drive, tree.settled, tree.active_at) = (Some(drive), false, self.now);
         self.draft.leaving.swap_remove(&root);

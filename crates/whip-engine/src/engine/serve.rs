@@ -65,7 +65,7 @@ impl Engine {
         }
         (self.survey.is_due, self.survey.is_in_doubt) = (false, false);
         for root in roots {
-            match self.take_in(root) {
+            match self.take_in(root).and_then(|()| self.permit_tree(root)) {
                 Err(error) if error.concerns_the_store() => return Err(error),
                 Err(error) => self.skip(root, error),
                 Ok(()) => {}
@@ -77,6 +77,7 @@ impl Engine {
     /// One damaged instance must not stop the rest.
     pub(super) fn skip(&mut self, root: InstanceId, error: EngineError) {
         self.draft.leaving.swap_remove(&root);
+        self.evict_tree(root);
         self.draft.writes.release(root, &self.settings.worker, self.now.checked_add(RELOAD).ok());
         self.draft.actions.push(Action::Skipped(root, error));
     }

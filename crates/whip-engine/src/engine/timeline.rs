@@ -30,6 +30,7 @@ impl Engine {
         };
         let program = Arc::new(program);
         let version = self.archive.version(&program, program.root);
+        self.permit(&version)?;
         let candidate =
             Candidate { renamed: renamed_rules(&active, &version), version, policy, existing };
         let replay = self.recall(id)?;

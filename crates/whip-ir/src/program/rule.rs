@@ -28,6 +28,8 @@ pub const FLOW_STATE: &str = "FlowAwait_";
 #[derive(Debug, Default)]
 pub struct Rule {
     pub span: Span,
+    /// `@external`.
+    pub external: bool,
     /// The name of the facts that each clause matches. Clause `i` binds `Slot(i)`, whether the
     /// author named it or not. `started` and `is available` are not among them, and a rule with
     /// none fires once, when its guard first holds.
@@ -37,6 +39,8 @@ pub struct Rule {
     pub guard: Vec<Condition>,
     /// One for each binding anywhere in the rule. A block commits once, so a firing needs no more.
     pub slots: IndexSet<Text>,
+    /// Each type under which source names a slot.
+    pub types: Vec<(Slot, Type)>,
     /// In source order. The first is the top block.
     pub blocks: IndexMap<Text, Block>,
     /// One for each effect name, and for each effect that has none.
@@ -124,7 +128,26 @@ pub struct Request {
     pub rows: Option<ClassId>,
     /// For `export`: a `list` of the matching rows, read when the run starts.
     pub export: Option<QueryId>,
+    pub marks: Marks,
     pub span: Span,
+}
+
+/// Where a policy may let a value cross from one label to another. They change nothing at run time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Marks {
+    pub declassified: bool,
+    pub endorsed: bool,
+}
+
+impl std::ops::BitOr for Marks {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self {
+            declassified: self.declassified || other.declassified,
+            endorsed: self.endorsed || other.endorsed,
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -28,7 +28,7 @@ pub(crate) struct OwnedTurn {
     agent: Agent,
     authority: Authority,
     /// With none, the scripted model answers.
-    endpoint: Option<Endpoint>,
+    pub(crate) endpoint: Option<Endpoint>,
     servers: Vec<Granted>,
 }
 
@@ -49,7 +49,10 @@ impl OwnedTurn {
         authority: Authority,
     ) -> Result<Self, Blockage> {
         let endpoint = settings.turn_endpoint(&agent.profile)?;
-        let servers = toolbox::granted_servers(&settings.agents, job.site.workflow(), &authority)?;
+        let mut servers =
+            toolbox::granted_servers(&settings.agents, job.site.workflow(), &authority)?;
+        let floor = settings.policy.as_ref().and_then(|policy| policy.envelope().mcp_min_rung);
+        servers.retain(|granted| floor.is_none_or(|floor| granted.server.rung() >= floor));
         Ok(Self { agent: agent.clone(), authority, endpoint, servers })
     }
 

@@ -113,16 +113,8 @@ pub(super) fn granted_servers(
     workflow: &Workflow,
     authority: &Authority,
 ) -> Result<Vec<Granted>, Blockage> {
-    let is_declared = |name: &Text| {
-        [COMMAND, web::RESOURCE, todos::RESOURCE].contains(&name.as_str())
-            || workflow.file_stores.contains_key(name)
-            || workflow.memory_pools.contains_key(name)
-            || workflow.trackers.contains(name)
-            || workflow.channels.contains_key(name)
-            || workflow.ledgers.contains_key(name)
-    };
     let misconfigured = |detail: String| blockage(Category::ProviderConfig, detail);
-    let grants = authority.grants.iter().filter(|grant| !is_declared(&grant.resource));
+    let grants = authority.grants.iter().filter(|grant| workflow.grants_a_server(&grant.resource));
     let servers = grants.map(|grant| {
         let registered = settings.mcp.as_ref().map(Registry::servers).transpose();
         let mut registered = registered.map_err(|error| misconfigured(error.to_string()))?.into_iter().flatten();

@@ -7,7 +7,7 @@ mod trust;
 pub(crate) use connection::Connection;
 pub use connection::LiveTool;
 pub use registry::{Registry, RegistryError, Server, Transport};
-pub use trust::{Drift, Rung};
+pub use trust::Drift;
 use whip_ir::Failure;
 
 use crate::model::Halt;

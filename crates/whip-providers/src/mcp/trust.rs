@@ -4,28 +4,17 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
+use whip_policy::McpRung;
 
 use super::{LiveTool, Registry, RegistryError, Server, identifier};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Rung {
-    Unattested,
-    /// Its tools are those that the operator saw.
-    Pinned,
-    /// Its `readOnlyHint`s are believed too.
-    Attested,
-    /// The operator has sorted its tools into roles.
-    Classified,
-}
-
 impl Server {
-    pub fn rung(&self) -> Rung {
+    pub fn rung(&self) -> McpRung {
         match self.pin {
-            None => Rung::Unattested,
-            Some(_) if !self.roles.is_empty() => Rung::Classified,
-            Some(_) if self.trust_annotations => Rung::Attested,
-            Some(_) => Rung::Pinned,
+            None => McpRung::Unattested,
+            Some(_) if !self.roles.is_empty() => McpRung::Classified,
+            Some(_) if self.trust_annotations => McpRung::Attested,
+            Some(_) => McpRung::Pinned,
         }
     }
 

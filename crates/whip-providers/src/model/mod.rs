@@ -5,6 +5,7 @@ mod client;
 mod coerce;
 pub(crate) mod config_file;
 mod endpoint;
+mod governance;
 mod journal;
 mod keys;
 mod pace;
@@ -132,6 +133,12 @@ impl Host {
             (EffectKind::Coerce, _) => {
                 let (endpoint, _) =
                     self.settings.coercion_endpoint(job.input.get("provider").as_str())?;
+                if let Some((policy, endpoint)) =
+                    self.settings.policy.as_ref().zip(endpoint.as_ref())
+                {
+                    let provider = job.input.get("provider").as_str().unwrap_or("model");
+                    governance::check_floors(policy, provider, Some(endpoint))?;
+                }
                 Ok(endpoint.map_or(Plan::Fixture(FIXTURE.into()), |endpoint| {
                     Plan::Coerce(Box::new(endpoint))
                 }))
@@ -153,8 +160,11 @@ impl Host {
         }
         let kind = agent.kind.or(self.settings.provider).unwrap_or(AgentKind::Owned);
         let binding = self.binding(agent, kind)?;
-        Ok(match kind {
-            AgentKind::Fixture => Plan::Fixture(FIXTURE.into()),
+        if let Some(policy) = self.settings.policy.as_ref().filter(|_| kind == AgentKind::Owned) {
+            governance::check_grants(policy, job.site.workflow(), &authority)?;
+        }
+        let plan = match kind {
+            AgentKind::Fixture => return Ok(Plan::Fixture(FIXTURE.into())),
             AgentKind::Owned => {
                 Plan::Owned(Box::new(OwnedTurn::plan(&self.settings, job, agent, authority)?))
             }
@@ -165,7 +175,14 @@ impl Host {
                 &authority,
                 binding,
             )?)),
-        })
+        };
+        if let Some(policy) = &self.settings.policy {
+            let endpoint =
+                if let Plan::Owned(turn) = &plan { turn.endpoint.as_ref() } else { None };
+            governance::check_stand_in(policy, agent, kind)?;
+            governance::check_floors(policy, &text!("{kind}"), endpoint)?;
+        }
+        Ok(plan)
     }
 
     fn binding(&self, agent: &Agent, kind: AgentKind) -> Result<Option<&Binding>, Blockage> {

@@ -10,6 +10,7 @@ use reqwest::Url;
 use whip_ir::{AgentKind, Program};
 use whip_models::fixture::Fixture;
 use whip_models::{Backend, Model, ModelNameError};
+use whip_policy::Policy;
 
 use super::bindings::{Bindings, BindingsError};
 use super::endpoint::profile_key_variables;
@@ -51,6 +52,7 @@ pub struct ModelSettings {
     pub(crate) bindings: Bindings,
     pub(crate) agents: AgentSettings,
     pub(crate) delegates: DelegateSettings,
+    pub(crate) policy: Option<Arc<Policy>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -96,8 +98,14 @@ impl ModelSettings {
             bindings,
             agents: AgentSettings::read(&variables, options.store.as_deref(), options.tools)?,
             delegates: DelegateSettings::read(&variables)?,
+            policy: None,
         };
         Ok(Self { environment: environment.clone().hiding(settings.key_variables()), ..settings })
+    }
+
+    #[must_use]
+    pub fn governed_by(self, policy: Option<Arc<Policy>>) -> Self {
+        Self { policy, ..self }
     }
 
     /// The variables that configuration files name as holding keys. No child may inherit them.

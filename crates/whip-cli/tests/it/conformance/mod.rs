@@ -46,4 +46,5 @@ groups! {
     the_guide_cases_pass: "guide",
     the_operate_cases_pass: "operate",
     the_additions_cases_pass: "additions",
+    the_governance_cases_pass: "governance",
 }

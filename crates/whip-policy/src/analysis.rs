@@ -1,0 +1,52 @@
+//! Follows values from their sources to their sinks.
+//!
+//! One walk of the rules draws a graph of what depends on what. Each origin then spreads through
+//! it breadth first, so a denial comes with a shortest path.
+
+mod effect;
+mod expr;
+mod graph;
+mod judge;
+mod rule;
+mod statement;
+mod survey;
+
+use std::collections::BTreeSet;
+
+use whip_ir::Program;
+
+use self::survey::{Origin, OriginKind, Probe, Sink, Survey};
+use crate::{Findings, Policy};
+
+/// Covers the root workflow, and every one that it can invoke or use as a tool.
+pub fn analyse(program: &Program, policy: &Policy) -> Findings {
+    judge::judge(&Survey::of(program, policy))
+}
+
+/// All that a tool from another program reads and writes. A turn that has the tool is taken to
+/// read and write the same.
+#[derive(Debug, Default)]
+pub(crate) struct Reach {
+    origins: BTreeSet<Origin>,
+    sinks: BTreeSet<Sink>,
+}
+
+impl Reach {
+    pub(crate) fn of(tool: &Program, policy: &Policy) -> Self {
+        Self::surveyed(&Survey::of(tool, policy))
+    }
+
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.origins.extend(other.origins);
+        self.sinks.extend(other.sinks);
+    }
+
+    fn surveyed(survey: &Survey) -> Self {
+        let origins = survey.origins.keys().filter(|it| it.kind != OriginKind::ClaimedIssue);
+        let sinks = survey.probes.iter().filter_map(|(_, probe)| match probe {
+            Probe::Sink(sink) => Some(sink.clone()),
+            _ => None,
+        });
+        Self { origins: origins.cloned().collect(), sinks: sinks.collect() }
+    }
+}

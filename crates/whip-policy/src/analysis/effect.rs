@@ -1,0 +1,269 @@
+//! What each kind of effect reads, and where it sends what it is given.
+
+use whip_ir::{Agent, AgentKind, EffectKind, Expr, Marks, Request, Text, Thread, Type, text};
+
+use super::Reach;
+use super::expr::{constant, named, operand};
+use super::graph::{Node, Note, Role};
+use super::rule::Walk;
+use super::survey::{Cell, Origin, OriginKind, Probe, SinkKind, input_classes};
+use crate::findings::Carrier;
+use crate::policy::TRACKER;
+
+const READING: [&str; 5] = ["read", "recall", "get", "list", "import"];
+const WRITING: [&str; 8] =
+    ["write", "learn", "send", "notify", "emit", "export", "append", "queue"];
+
+/// The places in the graph of one effect statement.
+#[derive(Clone, Copy)]
+struct Ports {
+    /// Its control and its operands.
+    asked: Node,
+    reads: Node,
+    /// Both of those.
+    entering: Node,
+    executor: Node,
+    /// All three: what the executor writes.
+    produced: Node,
+}
+
+impl<'a> Walk<'_, 'a> {
+    pub(super) fn request(&mut self, request: &'a Request) {
+        let (control, handle, marks) = (self.control(), request.handle, request.marks);
+        self.count_request(handle);
+        let graph = &mut self.survey.graph;
+        let [operands, reads, executor] = [(); 3].map(|()| graph.join(&[]));
+        let asked = graph.join(&[operands, control]);
+        let entering = graph.join(&[reads, asked]);
+        let produced = graph.join(&[entering, executor]);
+        request.target.iter().chain([&request.input]).for_each(|it| self.value(it, operands));
+        request.export.iter().for_each(|query| self.query(*query, reads));
+        let ports = Ports { asked, reads, entering, executor, produced };
+
+        let [outcome, result] = [(); 2].map(|()| self.passage(request));
+        self.link(entering, outcome);
+        [operands, reads].into_iter().for_each(|it| self.link(it, result));
+        if !marks.endorsed {
+            self.link(executor, result);
+        }
+        self.link(operands, self.handles[handle.0].operands);
+        self.link(outcome, self.handles[handle.0].outcome);
+        self.link(result, self.handles[handle.0].result);
+
+        let derived = [self.handles[handle.0].outcome, self.handles[handle.0].result];
+        let derived = self.survey.graph.join(&derived);
+        self.whole(&request.output, derived);
+        self.write_cell(derived, Cell::Effects(self.index, Some(request.kind.name())));
+        self.write_cell(derived, Cell::Effects(self.index, None));
+
+        self.touch(request, ports, derived);
+        if marks != Marks::default() {
+            self.crossing(request, entering);
+        }
+    }
+
+    fn binding(&self, request: &Request) -> Text {
+        self.rule.handle(request.handle).name.clone().unwrap_or_else(|| request.kind.name().into())
+    }
+
+    fn passage(&mut self, request: &Request) -> Node {
+        let what = match request.marks {
+            Marks { declassified: true, .. } => "it is declassified by",
+            Marks { endorsed: true, .. } => "it is endorsed by",
+            _ => "it passes through",
+        };
+        let note = Note(self.site.span, what, self.binding(request));
+        self.survey.graph.add(Role::Step(note, request.marks), &[])
+    }
+
+    fn touch(&mut self, request: &'a Request, ports: Ports, derived: Node) {
+        use EffectKind::*;
+        let Ports { reads, entering, .. } = ports;
+        let name = |key| named(&request.input, &[key]);
+        let target = request.target.as_ref().map(|it| named(it, &[])).unwrap_or_default();
+        match request.kind {
+            Tell => {
+                self.agents(request).iter().for_each(|it| self.turn(request, it, ports, derived))
+            }
+            Ask => self.execute("human".into(), ports),
+            Coerce if name("provider").is_empty() => self.execute("model".into(), ports),
+            Coerce => self.execute(name("provider"), ports),
+            Exec if name("mode") == "raw" => self.execute("exec:raw".into(), ports),
+            Exec => self.execute(text!("script:{}", name("capability")), ports),
+            Recall if !name("pool").is_empty() => self.read(name("pool"), reads),
+            Learn | Curate if !name("pool").is_empty() => {
+                self.write(entering, name("pool"), SinkKind::Content);
+            }
+            Call | Recall | Learn | Curate => self.exchange(target, ports, SinkKind::Content),
+            Invoke => self.start(&target, ports.asked, reads),
+            Timer => {}
+            FileIssue | Claim | ReleaseIssue | Finish | RenewClaim => self.track(request, ports),
+            Acquire | ReleaseLease | RenewLease | Consume | Append => {
+                self.coordinate(request.kind, target, ports);
+            }
+            Signal => self.emit(name("event"), entering),
+            Send => {
+                let channel = named(&request.input, &["message", "channel"]);
+                self.write(entering, channel, SinkKind::Content);
+            }
+            Read | Import => self.read(target, reads),
+            // These modes fail, or not, as the file exists.
+            Write if matches!(name("mode").as_str(), "create" | "replace") => {
+                self.exchange(target, ports, SinkKind::Content);
+            }
+            Write | Export => self.write(entering, target, SinkKind::Content),
+        }
+        if let (Import | Exec, Some(class)) = (request.kind, request.rows) {
+            self.make_facts(ports.produced, &self.survey.program.schema[class].name);
+        }
+    }
+
+    fn exchange(&mut self, name: Text, ports: Ports, kind: SinkKind) {
+        self.read(name.clone(), ports.reads);
+        self.write(ports.entering, name, kind);
+    }
+
+    fn execute(&mut self, name: Text, ports: Ports) {
+        self.write(ports.entering, name.clone(), SinkKind::Executor);
+        self.read_origin(Origin { name, kind: OriginKind::Executor }, ports.executor);
+    }
+
+    fn start(&mut self, name: &Text, given: Node, returned: Node) {
+        let program = self.survey.program;
+        let Some((child, _, workflow)) = program.workflows.get_full(name) else { return };
+        let entry = text!("invoke:{name}");
+        if self.survey.policy.governs(&entry) {
+            self.write(given, entry, SinkKind::Content);
+        }
+        let started = self.step("it is handed to", name.clone(), &[given]);
+        self.write_cell(started, Cell::Start(child));
+        for class in input_classes(program, workflow) {
+            self.write_cell(started, Cell::Made(child, class.clone()));
+        }
+        self.read_cell(Cell::Ended(child), returned);
+    }
+
+    fn emit(&mut self, signal: Text, entering: Node) {
+        let resource = text!("signal:{signal}");
+        self.write(entering, "stream".into(), SinkKind::Content);
+        if self.survey.policy.label(&resource).internal {
+            let emitted = self.step("it is emitted in", signal.clone(), &[entering]);
+            self.write_cell(emitted, Cell::Emitted(signal));
+        } else {
+            self.write(entering, resource, SinkKind::Content);
+        }
+    }
+
+    fn coordinate(&mut self, kind: EffectKind, name: Text, ports: Ports) {
+        let shared = match kind {
+            EffectKind::Consume => self.workflow.counters.get(&name).map(|it| it.shared),
+            EffectKind::Append => self.workflow.ledgers.get(&name).map(|it| it.shared),
+            _ => self.workflow.leases.get(&name).map(|it| it.shared),
+        };
+        if shared == Some(true) {
+            return self.exchange(text!("resource:{name}"), ports, SinkKind::Content);
+        }
+        let kept = self.step("it is kept in", name.clone(), &[ports.entering]);
+        self.write_cell(kept, Cell::Coordination(self.index, name.clone()));
+        self.read_cell(Cell::Coordination(self.index, name), ports.reads);
+    }
+
+    fn track(&mut self, request: &Request, ports: Ports) {
+        let issue = match operand(&request.input, "queue") {
+            Some(Expr::Field(issue, _)) => Some(&**issue),
+            _ => None,
+        };
+        let known = match issue {
+            Some(Expr::Slot(slot)) => self.flow.trackers.get(&self.rule.slots[slot.0]).cloned(),
+            Some(Expr::EffectInput(handle)) => self.handles[handle.0].tracker.clone(),
+            _ => constant(&request.input, &["queue"]).as_text().cloned(),
+        };
+        // Exclusive arms may share a name, and then its issue may be of either tracker.
+        let own = &mut self.handles[request.handle.0];
+        own.tracker = known.clone().filter(|_| own.uses == 1);
+        for tracker in known.map_or_else(|| self.survey.trackers(), |only| vec![only]) {
+            if matches!(request.kind, EffectKind::FileIssue | EffectKind::Finish) {
+                self.write(ports.entering, tracker, SinkKind::Content);
+                continue;
+            }
+            self.exchange(tracker.clone(), ports, SinkKind::Observer);
+            if request.marks.endorsed {
+                self.survey.endorsed_claims.push((self.site.clone(), tracker.clone()));
+                let origin = Origin { name: tracker, kind: OriginKind::ClaimedIssue };
+                let claimed = self.survey.source(origin, self.site.span);
+                self.link(claimed, self.handles[request.handle.0].result);
+                if let Some(Expr::Slot(slot)) = issue {
+                    self.link(claimed, self.slots[slot.0].0);
+                }
+            }
+        }
+    }
+
+    /// Every agent that a turn may go to.
+    fn agents(&mut self, request: &Request) -> Vec<(&'a Text, &'a Agent)> {
+        let (agents, unused) = (&self.workflow.agents, self.survey.graph.join(&[]));
+        let Some(target) = &request.target else { return Vec::new() };
+        let names = match (constant(target, &[]).as_text(), &self.place(target, unused)[..]) {
+            (Some(only), _) => vec![only.clone()],
+            (None, [Type::Agent(names)]) => names.to_vec(),
+            _ => return agents.iter().collect(),
+        };
+        names.iter().filter_map(|name| agents.get_key_value(name)).collect()
+    }
+
+    fn turn(&mut self, request: &Request, agent: &(&Text, &Agent), ports: Ports, derived: Node) {
+        let (&(name, agent), policy) = (agent, self.survey.policy);
+        let kind = agent.kind.unwrap_or(AgentKind::Owned);
+        let tracker = policy.shared_tracker.as_ref().filter(|_| kind == AgentKind::Owned);
+        self.execute(text!("{kind}"), ports);
+        self.write_cell(derived, Cell::Turns(self.index, name.clone()));
+        for grant in constant(&request.input, &["access_grants"]).items() {
+            let resource = policy.granted_resource(self.workflow, &grant.get("resource").to_text());
+            let operations = grant.get("operations").items().iter();
+            let operations: Vec<_> = operations.map(|it| it.get("name").to_text()).collect();
+            if operations.iter().any(|it| !WRITING.contains(&it.as_str())) {
+                self.read(resource.clone(), ports.reads);
+            }
+            if operations.iter().any(|it| !READING.contains(&it.as_str())) {
+                let changed = tracker.filter(|_| resource == TRACKER).cloned();
+                let written = changed.into_iter().chain([resource]);
+                written.for_each(|it| self.write(ports.produced, it, SinkKind::Content));
+            }
+        }
+        tracker.iter().for_each(|tracker| self.read((*tracker).clone(), ports.reads));
+        agent.tools.iter().for_each(|tool| self.start(tool, ports.produced, ports.reads));
+        if kind == AgentKind::Owned && !self.workflow.tool {
+            self.foreign_tool(&policy.shared_tools, ports);
+        }
+        if agent.thread == Thread::Continue {
+            let remembered =
+                self.step("it stays in the thread of", name.clone(), &[ports.entering]);
+            self.write_cell(remembered, Cell::Thread(self.index, name.clone()));
+            self.read_cell(Cell::Thread(self.index, name.clone()), ports.reads);
+        }
+    }
+
+    fn foreign_tool(&mut self, Reach { origins, sinks }: &Reach, ports: Ports) {
+        origins.iter().for_each(|origin| self.read_origin(origin.clone(), ports.reads));
+        sinks.iter().for_each(|sink| self.write(ports.produced, sink.name.clone(), sink.kind));
+    }
+
+    fn crossing(&mut self, request: &Request, entering: Node) {
+        let Marks { declassified, endorsed } = request.marks;
+        let marks = [("declassified", declassified), ("endorsed", endorsed)];
+        for (mark, _) in marks.into_iter().filter(|(_, is_set)| *is_set) {
+            let (rule, binding) = (self.site.rule.clone(), self.binding(request));
+            self.probe(Probe::Report(Carrier::Crossing { mark, rule, binding }), &[entering]);
+        }
+        if declassified {
+            self.probe(Probe::Release, &[entering]);
+        }
+        if endorsed {
+            // An arm of a flow may have been entered before the last step.
+            let earlier = self.flow.arms.iter().filter(|(arm, _)| arm.contains(request.span));
+            let selectors = self.enclosing().filter_map(|frame| frame.selector);
+            let selectors: Vec<_> = selectors.chain(earlier.map(|(_, it)| *it)).collect();
+            self.probe(Probe::EndorsingArm, &selectors);
+        }
+    }
+}

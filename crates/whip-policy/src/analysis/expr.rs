@@ -1,0 +1,165 @@
+//! What an expression reads, down to the fields that have labels of their own.
+
+use whip_ir::{ClassId, Expr, IndexSet, QueryId, Rows, Schema, Slot, Text, Type, Value, text};
+
+use super::graph::Node;
+use super::rule::{Types, Walk};
+use super::survey::{Cell, Origin, OriginKind};
+
+impl Walk<'_, '_> {
+    /// Uses the whole of a value.
+    pub(super) fn value(&mut self, expr: &Expr, into: Node) {
+        self.place(expr, into).iter().for_each(|ty| self.whole(ty, into));
+    }
+
+    /// Reaches a value without reading its fields, and returns the types that give those.
+    pub(super) fn place(&mut self, expr: &Expr, into: Node) -> Types {
+        match expr {
+            Expr::Slot(slot) => {
+                self.link(self.slots[slot.0].0, into);
+                return self.slots[slot.0].1.clone();
+            }
+            Expr::Row(depth) => {
+                return self.rows.iter().rev().nth(*depth).cloned().unwrap_or_default();
+            }
+            Expr::Field(base, key)
+                if let (Expr::Slot(Slot(0)), Some(state)) = (&**base, self.flow_state()) =>
+            {
+                self.read_cell(Cell::Carried(self.index, state.clone(), key.clone()), into);
+            }
+            Expr::Field(base, name) => {
+                let types = self.place(base, into);
+                return self.member(&types, Some(name), into);
+            }
+            Expr::Index(base, index) => {
+                self.value(index, into);
+                let types = self.place(base, into);
+                return self.member(&types, None, into);
+            }
+            Expr::Query(id) => self.query(*id, into),
+            Expr::EffectId(handle) => self.link(self.handles[handle.0].outcome, into),
+            Expr::EffectInput(handle) => self.link(self.handles[handle.0].operands, into),
+            _ => expr.for_each_operand(|operand| self.value(operand, into)),
+        }
+        Types::new()
+    }
+
+    pub(super) fn query(&mut self, id: QueryId, into: Node) {
+        let (workflow, query) = (self.workflow, &self.workflow.queries[id.0]);
+        let counted = self.step("a query looks at", query.head.clone(), &[]);
+        self.link(counted, into);
+        let class = match &query.over {
+            Rows::Facts(name) => {
+                self.facts(name, None, counted);
+                self.read_cell(Cell::Gone(self.index, name.clone()), counted);
+                workflow.classes.get(name).or(workflow.signals.get(name))
+            }
+            Rows::Effects(kind) => {
+                self.read_cell(Cell::Effects(self.index, kind.map(|kind| kind.name())), counted);
+                None
+            }
+        };
+        self.rows.push(class.map(|class| Type::Class(*class)).into_iter().collect());
+        query.parts().for_each(|part| self.value(part, into));
+        self.rows.pop();
+    }
+
+    /// Reads the field with this name or, with none, whichever member an index selects.
+    fn member(&mut self, types: &[Type], name: Option<&Text>, into: Node) -> Types {
+        let (schema, mut found) = (&self.survey.program.schema, Types::new());
+        for ty in types {
+            for_each_alternative(schema, ty, &mut |part| match (part, name) {
+                (Part::Elements(ty), _) => found.push(ty.clone()),
+                (Part::Class(class), None) => self.whole(&Type::Class(class), into),
+                (Part::Class(class), Some(name)) => {
+                    found.extend(schema[class].fields.get(name).map(|field| field.ty.clone()));
+                    let name = text!("{}.{name}", schema[class].name);
+                    if self.survey.policy.governs(&name) {
+                        self.read_origin(Origin { name, kind: OriginKind::Field }, into);
+                    }
+                }
+            });
+        }
+        found
+    }
+
+    /// Reads every governed field of a value of this type, at any depth.
+    pub(super) fn whole(&mut self, ty: &Type, into: Node) {
+        let (schema, policy) = (&self.survey.program.schema, self.survey.policy);
+        for_each_class(schema, ty, &mut |class| {
+            let fields = self.survey.governed_fields.entry(class).or_insert_with(|| {
+                nested_fields(schema, class).filter(|name| policy.governs(name)).collect()
+            });
+            for name in fields.clone() {
+                self.read_origin(Origin { name, kind: OriginKind::Field }, into);
+            }
+        });
+    }
+}
+
+enum Part<'a> {
+    Class(ClassId),
+    /// Of an array or a map.
+    Elements(&'a Type),
+}
+
+fn for_each_alternative<'a>(schema: &Schema, ty: &'a Type, visit: &mut dyn FnMut(Part<'a>)) {
+    match ty.present() {
+        Type::Class(class) => visit(Part::Class(*class)),
+        Type::Enum(id) => {
+            schema[*id].variants.values().flatten().for_each(|it| visit(Part::Class(*it)))
+        }
+        Type::Union(members) => {
+            members.iter().for_each(|it| for_each_alternative(schema, it, visit))
+        }
+        Type::Array(element) | Type::Map(element) => visit(Part::Elements(element)),
+        _ => {}
+    }
+}
+
+fn for_each_class(schema: &Schema, ty: &Type, visit: &mut dyn FnMut(ClassId)) {
+    for_each_alternative(schema, ty, &mut |part| match part {
+        Part::Class(class) => visit(class),
+        Part::Elements(element) => for_each_class(schema, element, visit),
+    });
+}
+
+/// `Class.field` for each field of a class, and of every class within it.
+fn nested_fields(schema: &Schema, class: ClassId) -> impl Iterator<Item = Text> {
+    let (mut classes, mut next) = (IndexSet::from([class]), 0);
+    while let Some(&class) = classes.get_index(next) {
+        for field in schema[class].fields.values() {
+            for_each_class(schema, &field.ty, &mut |inner| _ = classes.insert(inner));
+        }
+        next += 1;
+    }
+    let classes = classes.into_iter().map(|class| &schema[class]);
+    classes.flat_map(|class| class.fields.keys().map(|field| text!("{}.{field}", class.name)))
+}
+
+/// The members of an object that is written out, or else none.
+pub(super) fn members(expr: &Expr) -> &[(Text, Expr)] {
+    match expr {
+        Expr::Conform(inner, _) => members(inner),
+        Expr::Object(members) => members,
+        _ => &[],
+    }
+}
+
+pub(super) fn operand<'e>(expr: &'e Expr, name: &str) -> Option<&'e Expr> {
+    members(expr).iter().find(|(key, _)| key == name).map(|(_, member)| member)
+}
+
+/// The constant at a path in an effect's input, or else null.
+pub(super) fn constant(expr: &Expr, path: &[&str]) -> Value {
+    match (expr, path) {
+        (Expr::Constant(value), _) => path.iter().fold(value, |value, key| value.get(key)).clone(),
+        (_, [key, rest @ ..]) => operand(expr, key).map_or(Value::Null, |it| constant(it, rest)),
+        _ => Value::Null,
+    }
+}
+
+/// Likewise for a name, which is empty if there is none.
+pub(super) fn named(expr: &Expr, path: &[&str]) -> Text {
+    constant(expr, path).as_text().cloned().unwrap_or_default()
+}

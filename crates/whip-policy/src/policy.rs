@@ -1,0 +1,142 @@
+//! An envelope in force, and the questions that it answers.
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
+use whip_ir::{Program, Text, Workflow, text};
+
+use crate::analysis::Reach;
+use crate::envelope::{PUBLIC, Roles};
+use crate::{Custody, Envelope, Label};
+
+/// The resource of a grant that lets a turn change the agents' tracker.
+pub(crate) const TRACKER: &str = "tracker";
+
+static UNGOVERNED: Label =
+    Label { internal: false, principal: false, readers: Roles::new(), vouchers: Roles::new() };
+
+#[derive(Debug)]
+pub struct Policy {
+    pub(crate) envelope: Envelope,
+    /// The user's role, if the envelope has parties.
+    pub(crate) ceiling: Option<Roles>,
+    /// What the tools that every owned agent has can touch.
+    pub(crate) shared_tools: Reach,
+    /// The tracker that every owned agent can list.
+    pub(crate) shared_tracker: Option<Text>,
+    acts_for: Index,
+    /// By address, as are the endorsements.
+    declassifications: Index,
+    endorsements: Index,
+}
+
+#[derive(Debug)]
+struct Index(HashMap<Text, Roles>);
+
+impl Index {
+    fn of(pairs: &BTreeSet<(Text, Text)>, key: impl Fn(&Text) -> Text) -> Self {
+        let mut index = HashMap::<Text, Roles>::default();
+        for (name, role) in pairs {
+            index.entry(key(name)).or_default().insert(role.clone());
+        }
+        Self(index)
+    }
+
+    fn get(&self, key: &str) -> &Roles {
+        self.0.get(key).unwrap_or(&UNGOVERNED.readers)
+    }
+}
+
+impl Policy {
+    pub fn new(envelope: Envelope, user: Option<&str>) -> Self {
+        let address = |name: &Text| envelope.bindings.get(name).unwrap_or(name).clone();
+        let role = user.and_then(|user| envelope.parties.get(user)).filter(|it| *it != PUBLIC);
+        Self {
+            ceiling: (!envelope.parties.is_empty()).then(|| role.into_iter().cloned().collect()),
+            shared_tools: Reach::default(),
+            shared_tracker: None,
+            acts_for: Index::of(&envelope.delegations, Text::clone),
+            declassifications: Index::of(&envelope.declassifications, address),
+            endorsements: Index::of(&envelope.endorsements, address),
+            envelope,
+        }
+    }
+
+    /// Counts a tool from outside the program as one that every owned agent may call.
+    pub fn share_tool(&mut self, tool: &Program) {
+        let reach = Reach::of(tool, self);
+        self.shared_tools.extend(reach);
+    }
+
+    /// Counts a tracker as one that every owned agent may list.
+    pub fn share_tracker(&mut self, tracker: &str) {
+        self.shared_tracker = Some(tracker.into());
+    }
+
+    pub fn envelope(&self) -> &Envelope {
+        &self.envelope
+    }
+
+    pub fn governs(&self, name: &str) -> bool {
+        self.envelope.resources.contains_key(self.address(name))
+    }
+
+    pub fn label(&self, name: &str) -> &Label {
+        self.envelope.resources.get(self.address(name)).unwrap_or(&UNGOVERNED)
+    }
+
+    /// The resource that `with access to` means by this name.
+    pub fn granted_resource(&self, workflow: &Workflow, name: &Text) -> Text {
+        let server = text!("mcp:{name}");
+        let is_server =
+            workflow.grants_a_server(name) && (self.governs(&server) || !self.governs(name));
+        if is_server { server } else { name.clone() }
+    }
+
+    /// The highest class of custody that the roles delegated to a provider demand of it.
+    pub fn custody_floor(&self, provider: &str) -> Custody {
+        let own = Roles::from([text!("provider:{provider}")]);
+        let demands = self.envelope.custody_demand.iter();
+        let held = demands.filter(|(role, _)| self.covers(&own, [*role]));
+        held.map(|(_, class)| *class).max().unwrap_or(Custody::Unknown)
+    }
+
+    pub(crate) fn address<'a>(&'a self, name: &'a str) -> &'a str {
+        self.envelope.bindings.get(name).map_or(name, Text::as_str)
+    }
+
+    /// The roles that `declassified` may release a resource to.
+    pub(crate) fn releases(&self, name: &str) -> &Roles {
+        self.declassifications.get(self.address(name))
+    }
+
+    /// Who stands behind what comes from a resource.
+    pub(crate) fn vouchers(
+        &self,
+        name: &str,
+        endorsed: bool,
+    ) -> impl Iterator<Item = &Text> + Clone {
+        let granted = self.endorsements.get(self.address(name)).iter();
+        self.label(name).vouchers.iter().chain(granted.filter(move |it| endorsed && *it != PUBLIC))
+    }
+
+    /// Whether each role of `needed` has some role of `held` that acts for it.
+    pub(crate) fn covers<'a>(
+        &'a self,
+        held: impl IntoIterator<Item = &'a Text> + Clone,
+        needed: impl IntoIterator<Item = &'a Text>,
+    ) -> bool {
+        let is_held = |role: &Text| held.clone().into_iter().any(|held| held == role);
+        let mut lacking = needed.into_iter().filter(|it| *it != PUBLIC && !is_held(it)).peekable();
+        if lacking.peek().is_none() {
+            return true;
+        }
+        let (mut pending, mut reached) = (Vec::from_iter(held.clone()), HashSet::default());
+        while let Some(role) = pending.pop() {
+            if role != PUBLIC && reached.insert(role) {
+                pending.extend(self.acts_for.get(role));
+            }
+        }
+        lacking.all(|role| reached.contains(role))
+    }
+}

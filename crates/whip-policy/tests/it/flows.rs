@@ -1,0 +1,154 @@
+//! Each way that a value can travel, beside the nearest program in which it does not.
+
+use crate::{policy, program};
+
+const DECLARATIONS: &str = r#"
+class Note { text string }
+class Flag { on bool }
+class Person { name string  iban string }
+class Team { lead Person }
+signal door.opened { wide bool }
+file store vault { root "v" allow write ["**"] }
+file store site { root "s" allow write ["**"] }
+channel chat { provider fixture }
+tracker desk
+tracker lobby
+memory pool diary
+counter spent { key Note cap 9 reset daily }
+agent helper { provider fixture }
+agent scribe { provider fixture thread continue }
+coerce judge(text string) -> Flag { prompt "{{ text }}" }
+"#;
+
+const POLICY: &str = "
+grant file_store vault -> file:/vault readable by HR from HR
+grant provider model -> llm readable by HR
+grant provider fixture -> fixture readable by HR
+grant fact fact:Flag -> flags readable by HR
+grant field Person.iban -> Person.iban readable by HR
+grant tracker desk -> desk readable by HR from HR
+grant pool diary -> diary readable by HR
+";
+
+const READ: &str = r#"then v <- read text from vault at "a""#;
+
+fn source(rules: &str) -> String {
+    let rules =
+        rules.replace("READ", READ).replace("SEND", r#"send via chat { text "hi" } as sent"#);
+    format!("{DECLARATIONS}\n@service\nworkflow Main {{\n{rules}\n}}")
+}
+
+#[track_caller]
+fn assert_denials(grants: &str, rules: &str, expected: &[&str]) {
+    let policy = policy(&format!("{POLICY}{grants}"));
+    let denials = whip_policy::analyse(&program(&source(rules)), &policy).denials;
+    let kinds: Vec<_> = denials.iter().filter_map(|it| it.message.split(' ').nth(1)).collect();
+    assert_eq!(kinds, expected, "{rules}\n{denials:#?}");
+}
+
+#[test]
+fn a_secret_is_followed_along_every_route() {
+    for rules in [
+        "rule r => { READ\n SEND }",
+        r#"rule r => { READ record Flag { on true } }  rule s when Flag => { SEND }"#,
+        r#"rule r => { READ timer 1s as t }  rule s when fact timer.fired => { SEND }"#,
+        r#"rule r => { READ tell helper "x" }  rule s when helper completed turn => { SEND }"#,
+        r#"rule r => { timer 1s as t  after t cancelled { SEND }  READ cancel t }"#,
+        r#"rule r => { timer 1s as t  READ after t succeeds { SEND } }"#,
+        r#"rule r => { then m <- recall from diary for "x" SEND }"#,
+        r#"rule r => { tell helper with access to vault { read } with access to site { write } "x" }"#,
+        r#"rule r => { READ tell scribe "{{ v.content }}" }  rule s => { then t <- tell scribe "x" SEND }"#,
+        r#"rule r => { READ consume spent for "k" amount 1 as c  after c ok {} after c over {} }
+           rule s => { consume spent for "k" amount 1 as c  after c ok { SEND } after c over {} }"#,
+        r#"rule r when desk has ready issue as i => { SEND }"#,
+        r#"@external rule r when Team as t => { send via chat { text "{{ t }}" } as sent }"#,
+        r#"@external rule r when Person => { export csv Person to site at "p" { mode upsert } as e }"#,
+        r#"@external rule r when Note as n => { READ done n }  rule s when started where count(Note) == 0 => { SEND }"#,
+        r#"@external flow f when Note as n { read text from vault at "a" as v  done n }
+           rule s when started where count(Note) == 0 => { SEND }"#,
+        r#"@external flow f when Person as p { timer 1s as t  send via chat { text p.iban } as sent }"#,
+        r#"@external flow f when Person as p { when p.iban == "x" { timer 1s as t }  record Note { text "" } }"#,
+    ] {
+        assert_denials("", rules, &["flow"]);
+    }
+}
+
+#[test]
+fn what_shares_only_a_rule_or_a_record_with_a_secret_is_free() {
+    for rules in [
+        "rule r => { SEND READ }",
+        r#"rule r => { READ tell helper "x" }  rule s when scribe completed turn => { SEND }"#,
+        r#"rule r when lobby has ready issue as i => { then c <- claim i  SEND }"#,
+        r#"@external rule r when Team as t => { send via chat { text t.lead.name } as sent }"#,
+        r#"@external flow f when Person as p { timer 1s as t  send via chat { text p.name } as sent }"#,
+        r#"flow f when lobby has ready issue as i { timer 1s as t  claim i as c  SEND }"#,
+    ] {
+        assert_denials("", rules, &[]);
+    }
+}
+
+#[test]
+fn a_release_needs_its_mark_its_grant_and_a_trusted_request() {
+    let grant = "grant declassify vault to public";
+    let rule = "rule r => { READ then f <- coerce judge(v.content) declassified SEND }";
+    let flow = r#"flow f { read text from vault at "a" as v  coerce judge(v.content) as f declassified
+                           timer 1s as t  send via chat { text "{{ f.on }}" } as sent }"#;
+    for rules in [rule, flow] {
+        assert_denials(grant, rules, &[]);
+        assert_denials("", rules, &["flow"]);
+        assert_denials("grant declassify vault to Press", rules, &["flow"]);
+        assert_denials(grant, &rules.replace("declassified", ""), &["flow"]);
+    }
+    assert_denials(grant, &flow.replace("f.on", "v.content"), &["flow"]);
+    assert_denials(grant, &rule.replace("r =>", "r when door.opened =>"), &["influence"]);
+}
+
+#[test]
+fn untrusted_input_shapes_a_vouched_store_only_once_it_is_endorsed() {
+    let grant = "grant endorse signal:door.opened to HR";
+    let steps = r#"then f <- coerce judge("{{ d }}") endorsed  write text to vault at "a" { body f mode upsert } as w"#;
+    let rule = format!("rule r when door.opened as d => {{ {steps} }}");
+    assert_denials(grant, &rule, &[]);
+    assert_denials("", &rule, &["influence"]);
+    assert_denials(grant, &rule.replace(" endorsed", ""), &["influence"]);
+    let chosen = format!(
+        "rule r when door.opened as d => {{ case d.wide {{ true => {{ {steps} }} _ => {{}} }} }}"
+    );
+    assert_denials(grant, &chosen, &["influence"]);
+}
+
+#[test]
+fn an_endorsed_claim_needs_vouchers_and_records_no_prose() {
+    let notes = "grant fact fact:Note -> notes readable by HR";
+    let rule = |tracker, record| {
+        format!(
+            "rule r when {tracker} has ready issue as i => {{ then c <- claim i endorsed  record {record} }}"
+        )
+    };
+    assert_denials(notes, &rule("desk", r#"Flag { on c.title == "x" }"#), &[]);
+    assert_denials(notes, &rule("desk", "Note { text c.title }"), &["influence"]);
+    assert_denials(notes, &rule("lobby", "Flag { on true }"), &["influence"]);
+}
+
+#[test]
+fn a_user_reads_only_what_their_role_covers() {
+    let rules = "rule r => { READ }";
+    assert_denials("party ana : Boss\ndelegate Boss acts-for HR", rules, &[]);
+    assert_denials("party bo : HR\ndelegate public acts-for HR", rules, &["read"]);
+}
+
+#[test]
+fn a_denial_shows_its_path_and_the_report_what_is_guaranteed() {
+    let rules = r#"output result Note
+rule load => {
+  READ
+  record Flag { on v.content == "yes" }
+}
+rule tell when Flag as flag => {
+  complete result { text "{{ flag.on }}" }
+}"#;
+    let policy = policy(POLICY);
+    let governed = whip_compiler::govern(&program(&source(rules)), &policy);
+    let report = governed.findings.report(&policy);
+    insta::assert_snapshot!(format!("{}\n\n{report}", governed.verdict.unwrap_err()));
+}
