@@ -35,7 +35,7 @@ password=$(openssl rand -hex 12)
     $new -subj /CN=localhost -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
         -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE 2>/dev/null
     [ -z "$as_owner" ] || chown -R postgres .
-    $as_owner "$bin/initdb" -D data -U whip -E UTF8 -A scram-sha-256 --pwfile password --no-sync >/dev/null
+    $as_owner "$bin/initdb" -D data -U whip -E UTF8 -A password --pwfile password --no-sync >/dev/null
     cat >>data/postgresql.conf <<EOF
 listen_addresses = '127.0.0.1'
 unix_socket_directories = ''

@@ -8,7 +8,7 @@ mod query;
 use std::borrow::Cow;
 use std::cell::RefCell;
 
-pub(crate) use aggregate::Running;
+pub(crate) use aggregate::{Ranked, Running};
 use whip_ir::limits::VALUE_BYTES;
 use whip_ir::{Expr, Extra, Mismatch, Query, Text, TooBig, Value, text};
 

@@ -15,6 +15,7 @@ mod agenda;
 mod index;
 mod join;
 mod plan;
+mod ranks;
 mod uses;
 mod zones;
 
@@ -24,7 +25,7 @@ use agenda::{Agenda, LaneKey};
 pub(crate) use agenda::{Found, GuardError};
 use foldhash::{HashMap, HashSet};
 pub(crate) use index::{Bucket, Index, Probe};
-pub(crate) use plan::{Plan, ViewId};
+pub(crate) use plan::{Plan, QueryPlan, ViewId};
 use whip_ir::{Text, Value};
 
 use crate::eval::Scope;

@@ -20,7 +20,7 @@ pub(crate) struct Running {
 
 /// Only values that can be ordered among themselves share a map.
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Ranked(Value);
+pub(crate) struct Ranked(pub Value);
 
 impl Running {
     pub(super) fn add(&mut self, aggregate: Aggregate, value: &Value) -> Result<(), EvalError> {

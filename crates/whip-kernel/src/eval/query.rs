@@ -4,7 +4,7 @@ use whip_ir::{Expr, Fold, Query, QueryId, Value};
 
 use super::{EvalError, Rows, Running, Scope};
 use crate::FactId;
-use crate::matcher::{Bucket, Probe, Topic};
+use crate::matcher::{Bucket, Probe, QueryPlan, Topic};
 
 /// The most facts that are watched one by one, as the proof of a count.
 const WITNESSES: u64 = 8;
@@ -13,8 +13,7 @@ const WITNESSES: u64 = 8;
 struct Offered<'a> {
     bucket: Option<&'a Bucket>,
     probe: Probe,
-    /// The conjuncts left to test.
-    residue: &'a [Expr],
+    plan: &'a QueryPlan,
     topic: Topic,
 }
 
@@ -51,7 +50,7 @@ impl<'a> Scope<'a> {
         let view = Some(index.view(plan.lookup.view)).filter(|view| view.faulty.is_empty())?;
         let probe = self.with_row(&Value::Null, |scope| Probe::new(scope, &plan.lookup)).ok()?;
         let topic = Topic::Bucket(plan.lookup.view, probe.key.clone());
-        Some(Offered { bucket: view.buckets.get(&probe.key), probe, residue: &plan.residue, topic })
+        Some(Offered { bucket: view.buckets.get(&probe.key), probe, plan, topic })
     }
 
     fn fold_offered(
@@ -60,12 +59,19 @@ impl<'a> Scope<'a> {
         offered: Offered<'_>,
         enough: u64,
     ) -> Result<Value, EvalError> {
-        let Offered { bucket, probe, residue, topic } = offered;
+        let Offered { bucket, probe, plan: QueryPlan { residue, counts_range, .. }, topic } = offered;
         let mut witnesses = Vec::new();
         let result = match bucket {
             None => Running::default().result(&query.fold),
             Some(bucket) if residue.is_empty() && matches!(query.fold, Fold::Count) => {
                 Ok(bucket.ids.len().into())
+            }
+            Some(bucket)
+                if *counts_range
+                    && enough > WITNESSES
+                    && let Some(count) = bucket.count_range(&probe) =>
+            {
+                Ok(count.into())
             }
             Some(bucket) => bucket.resume(|running, from| {
                 witnesses = self.fold_facts(

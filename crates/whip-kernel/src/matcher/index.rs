@@ -129,6 +129,11 @@ impl Bucket {
         }
     }
 
+    /// How many facts lie in a probe's range, if that is known without visiting them.
+    pub(crate) fn count_range(&self, probe: &Probe) -> Option<usize> {
+        self.zones.as_ref()?.count(&probe.limits)
+    }
+
     /// The facts from some id on that may answer a probe, oldest first.
     pub(crate) fn candidates(&self, probe: &Probe, from: FactId) -> impl Iterator<Item = FactId> {
         let bounded = self.zones.as_ref().and_then(|_| self.first(probe, from));

@@ -54,6 +54,8 @@ pub(crate) struct QueryPlan {
     pub lookup: Lookup,
     /// The conjuncts that the view does not answer.
     pub residue: Vec<Expr>,
+    /// It counts the rows in a range of one value, and tests nothing else.
+    pub counts_range: bool,
 }
 
 #[derive(Debug)]
@@ -164,7 +166,12 @@ impl Plan {
             }
             _ => None,
         };
-        Some(QueryPlan { lookup: self.lookup(shape, comparisons.into_iter()), residue })
+        let lookup = self.lookup(shape, comparisons.into_iter());
+        let bounds = &self.view(lookup.view).shape.bounds;
+        let counts_range = matches!(query.fold, Fold::Count)
+            && residue.len() == bounds.len()
+            && bounds.windows(2).all(|pair| pair[0].0 == pair[1].0);
+        Some(QueryPlan { lookup, residue, counts_range })
     }
 
     fn lookup<'a>(

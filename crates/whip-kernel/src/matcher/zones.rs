@@ -3,11 +3,13 @@
 //! The facts of a bucket are the leaves of a binary tree. For each inequality, a node holds the
 //! value below it that comes nearest to passing, so a whole run of facts is skipped in one test.
 
+use std::cell::OnceCell;
 use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 use whip_ir::{Operator, Value};
 
+use super::ranks::Ranks;
 use crate::FactId;
 
 /// One side of each inequality: what a fact has, or what it is compared with.
@@ -33,6 +35,8 @@ pub(super) struct Zones {
     /// The root is node 1, and the leaves are the second half. Each has a place for each operator.
     nodes: Vec<Best>,
     leaves: usize,
+    /// The first side in sorted order, kept from the first count on.
+    ranks: OnceCell<Ranks>,
 }
 
 impl Zones {
@@ -43,6 +47,7 @@ impl Zones {
             live: Vec::new(),
             nodes: Vec::new(),
             leaves: 0,
+            ranks: OnceCell::new(),
         }
     }
 
@@ -53,12 +58,20 @@ impl Zones {
         }
         self.ids.push(id);
         self.live.push(true);
+        if let (Some(ranks), [side, ..]) = (self.ranks.get_mut(), &*sides)
+            && !side.is_null()
+        {
+            ranks.insert(id, side);
+        }
         let best = |side: Value| if side.is_null() { Best::Nothing } else { Best::Value(side) };
         self.set(self.ids.len() - 1, sides.into_iter().map(best));
     }
 
     pub(super) fn remove(&mut self, id: FactId) {
         if let Ok(leaf) = self.ids.binary_search(&id) {
+            if let (Some(side), Some(ranks)) = (self.first_side(leaf).cloned(), self.ranks.get_mut()) {
+                ranks.remove(id, &side);
+            }
             self.live[leaf] = false;
             self.set(leaf, std::iter::repeat(Best::Nothing));
         }
@@ -78,6 +91,22 @@ impl Zones {
                 }
             }
         }
+    }
+
+    /// How many facts pass, given that every inequality has the same side.
+    pub(super) fn count(&self, limits: &[Value]) -> Option<usize> {
+        let ranks = self.ranks.get_or_init(|| {
+            let mut ranks = Ranks::default();
+            for (leaf, id) in self.ids.iter().enumerate() {
+                self.first_side(leaf).into_iter().for_each(|side| ranks.insert(*id, side));
+            }
+            ranks
+        });
+        ranks.count(&self.operators, limits)
+    }
+
+    fn first_side(&self, leaf: usize) -> Option<&Value> {
+        if let [Best::Value(side), ..] = self.node(self.leaves + leaf) { Some(side) } else { None }
     }
 
     fn node(&self, node: usize) -> &[Best] {

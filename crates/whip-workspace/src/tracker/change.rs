@@ -217,7 +217,7 @@ fn sound_edge(
         return Err(TrackerError::SelfRelation(alias(to.number)));
     }
     let reaches_back = "WITH RECURSIVE reached (issue_id) AS (
-          SELECT CAST($1 AS TEXT)
+          SELECT issue_id FROM issues WHERE issue_id = $1
           UNION
           SELECT to_id FROM reached JOIN issue_relations ON from_id = reached.issue_id AND kind = $3
         ) SELECT count(*) FROM reached WHERE issue_id = $2";
