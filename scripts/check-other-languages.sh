@@ -10,7 +10,7 @@ tools=$PWD/target/linters
 npm install --prefix "$tools" --silent --no-audit --no-fund oxlint@1.100.0 typescript@7.1.2 @types/node@22
 PATH=$tools/python/bin:$tools/node_modules/.bin:$PATH
 
-git grep -lzE '^#!(/bin/sh|/usr/bin/env bash)' -- ':!*.md' ':!*.rs' ':!tests' | xargs -0 shellcheck
+git grep -lzE '^#!(/bin/sh|/usr/bin/env bash)' -- ':!*.md' ':!*.rs' ':!tests/conformance' | xargs -0 shellcheck
 
 ruff format --no-cache --check bench
 ruff check --no-cache bench

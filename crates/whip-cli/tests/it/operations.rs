@@ -2,6 +2,7 @@
 
 mod crashes;
 mod endurance;
+mod formats;
 mod postgres;
 mod reports;
 mod revision;

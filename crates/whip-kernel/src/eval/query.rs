@@ -59,7 +59,8 @@ impl<'a> Scope<'a> {
         offered: Offered<'_>,
         enough: u64,
     ) -> Result<Value, EvalError> {
-        let Offered { bucket, probe, plan: QueryPlan { residue, counts_range, .. }, topic } = offered;
+        let Offered { bucket, probe, plan: QueryPlan { residue, counts_range, .. }, topic } =
+            offered;
         let mut witnesses = Vec::new();
         let result = match bucket {
             None => Running::default().result(&query.fold),

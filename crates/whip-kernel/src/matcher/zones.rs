@@ -69,7 +69,9 @@ impl Zones {
 
     pub(super) fn remove(&mut self, id: FactId) {
         if let Ok(leaf) = self.ids.binary_search(&id) {
-            if let (Some(side), Some(ranks)) = (self.first_side(leaf).cloned(), self.ranks.get_mut()) {
+            if let (Some(side), Some(ranks)) =
+                (self.first_side(leaf).cloned(), self.ranks.get_mut())
+            {
                 ranks.remove(id, &side);
             }
             self.live[leaf] = false;

@@ -14,7 +14,7 @@ const CLASSES: [&str; 3] = ["A", "B", "C"];
 const COMMITS_PER_PASS: usize = 60;
 
 /// `X` and `Y` stand for bindings, `Q` for a class and `N` for a small number.
-const CONJUNCTS: [&str; 27] = [
+const CONJUNCTS: [&str; 30] = [
     "X.k == Y.k",
     "X.k == Y.v",
     "X.v == Y.v + 1",

@@ -20,7 +20,7 @@ pub(super) fn equal(expected: &Value, actual: &Value) -> bool {
 }
 
 /// For reports: objects may have more keys, and lists may come in any order.
-pub(super) fn subset(expected: &Value, actual: &Value) -> bool {
+pub(crate) fn subset(expected: &Value, actual: &Value) -> bool {
     match (expected, actual) {
         (Value::Object(wanted), Value::Object(found)) => wanted
             .iter()

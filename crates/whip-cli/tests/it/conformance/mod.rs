@@ -1,6 +1,6 @@
 //! Runs the cases under `tests/conformance`, whose README gives their format.
 
-mod matching;
+pub(crate) mod matching;
 mod step;
 
 use std::path::Path;

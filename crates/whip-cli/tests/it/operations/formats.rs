@@ -1,0 +1,32 @@
+//! The stores under `tests/stores`, which earlier versions wrote.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::conformance::matching::subset;
+use crate::sandbox::{Sandbox, repository};
+
+fn assert_reports_hold(sandbox: &Sandbox, reports: &Path) {
+    for report in reports.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let then: Value = serde_json::from_slice(&fs::read(&report).unwrap()).unwrap();
+        let now = sandbox.json(report.file_stem().unwrap().to_str().unwrap().split('_'));
+        assert!(subset(&then, &now), "{} is now {now}", report.display());
+    }
+}
+
+#[test]
+fn a_store_of_every_released_format_opens_whole_and_runs_on() {
+    for format in ["format-1"] {
+        let (kept, sandbox) = (repository().join("tests/stores").join(format), Sandbox::empty());
+        sandbox.copy(&kept.join("store"), ".whipplescript");
+        assert_reports_hold(&sandbox, &kept.join("reports"));
+
+        let question = sandbox.json(["inbox"])[0]["inbox_item_id"].take();
+        sandbox.ok(["inbox", "answer", question.as_str().unwrap(), "--choice", "yes"]);
+        sandbox.report("run --instance last");
+        assert_eq!(sandbox.result("last"), "2 parcels: yes");
+        sandbox.assert_trace_conforms("last");
+    }
+}
