@@ -1,5 +1,6 @@
 //! The commands. Each has a file, with its `Args` and a `run`.
 
+mod accept;
 mod artifacts;
 mod auth;
 mod budget;
@@ -14,6 +15,7 @@ mod doctor;
 mod effects;
 mod evidence;
 mod explain;
+mod explore;
 mod facts;
 mod fork;
 mod gov;
@@ -43,6 +45,7 @@ mod skill;
 mod start;
 mod status;
 mod step;
+mod test;
 mod trace;
 mod worker;
 
@@ -81,6 +84,12 @@ commands! {
     /// Check one program, and print what it compiles to
     Compile(check::CompileArgs) => check::compile,
 
+    /// Run the `test` blocks of programs, with no model and no real time
+    Test(test::Args) => test::run,
+    /// Try every outcome of every effect, and report the faults that some run has
+    Explore(explore::Args) => explore::run,
+    /// Run a workflow as a JSON fixture describes, and compare what it leaves
+    Accept(accept::Args) => accept::run,
     /// Start or continue an instance, and run it until it ends or waits
     #[command(alias = "dev")]
     Run(run::Args) => run::run,

@@ -15,8 +15,9 @@ pub(crate) enum Exit {
     /// Understood, but failed or refused.
     Failed = 1,
     Usage = 2,
-    /// The instance that `run` ran ended failed or cancelled.
-    InstanceFailed = 3,
+    /// The instance that `run` ran ended failed or cancelled, or a search was cut short.
+    Unfinished = 3,
+    NoTests = 4,
     Interrupted = 130,
 }
 
@@ -48,6 +49,11 @@ impl Failure {
 
     pub(crate) fn already_shown(self) -> Self {
         Self { shown: true, ..self }
+    }
+
+    /// For commands whose exit code 1 means that they ran and found something.
+    pub(crate) fn into_invalid(self) -> Self {
+        Self { kind: Kind::InvalidInput, ..self }
     }
 
     pub(crate) fn exit(&self) -> Exit {

@@ -8,13 +8,13 @@ use whip_ir::{IndexMap, Text, text};
 use whip_syntax::Span;
 use whip_syntax::ast::{self, Apply, Item, ItemKind, Name, Pattern, ResourceKind};
 
-use crate::Code;
 use crate::checker::Checker;
 use crate::declare::Interface;
 use crate::diagnostic::{counted, listed};
 use crate::graph;
 use crate::lower::RuleNotes;
 use crate::names::{Kind, declared_by};
+use crate::{Code, Tests};
 
 /// Where a piece of text stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -233,6 +233,7 @@ impl<'a> Checker<'a> {
         let distinct: HashSet<&str> = names.iter().map(|name| &***name).collect();
         match (&self.options.root, names.as_slice()) {
             (None, [_]) => return Some(0),
+            (None, [_, ..]) if self.options.tests == Tests::Kept => return Some(0),
             (Some(root), _) if distinct.contains(root.as_str()) => {
                 return names.iter().position(|name| name.value == root.as_str());
             }

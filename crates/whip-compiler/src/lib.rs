@@ -14,6 +14,7 @@ mod gate;
 mod graph;
 mod lower;
 mod names;
+pub mod scenario;
 mod snapshot;
 mod types;
 
@@ -45,12 +46,26 @@ pub struct Options {
     pub root: Option<String>,
     /// The hosted profile, under which `exec` runs only registered scripts.
     pub hosted: bool,
+    pub tests: Tests,
+}
+
+/// What becomes of `test` blocks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tests {
+    #[default]
+    Ignored,
+    /// A mistake in one refuses the program.
+    Checked,
+    /// Each goes to [`Compiled::scenarios`] with its own mistakes. They name their own workflows,
+    /// so the root is by default the first.
+    Kept,
 }
 
 #[derive(Debug)]
 pub struct Compiled {
     pub program: Program,
     pub warnings: Report,
+    pub scenarios: Vec<scenario::Scenario>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -82,7 +97,7 @@ pub fn load(bundle: &Bundle) -> Result<Program, CompileError> {
     let path = |file: &whip_ir::SourceFile| PathBuf::from(file.path.as_str());
     let sources: BTreeMap<_, _> = bundle.files.iter().map(|f| (path(f), f.text.as_str())).collect();
     let root = bundle.files.first().map(path).unwrap_or_default();
-    let options = Options { root: Some(bundle.root_workflow.to_string()), hosted: false };
+    let options = Options { root: Some(bundle.root_workflow.to_string()), ..Options::default() };
     Ok(build(&root, &sources, &options, |_, _| {})?.program)
 }
 
@@ -97,9 +112,10 @@ fn build(
     checker.expand(&items.iter().flatten().collect::<Vec<_>>());
     checker.declare_names();
     checker.declare_types();
-    let workflows = checker.declare_workflows();
+    let mut workflows = checker.declare_workflows();
     analyse(&mut checker, &workflows);
     let root = checker.select_root();
+    let scenarios = checker.scenarios(&mut workflows);
     let Checker { schema, annotations, diagnostics, .. } = checker;
     let refused = diagnostics.has_errors();
     let report = diagnostics.into_report(&files);
@@ -108,5 +124,5 @@ fn build(
         Bundle { files: files.into_sources(), root_workflow: workflows[root].name.clone() };
     let workflows = workflows.into_iter().map(|w| (w.name.clone(), w)).collect();
     let program = Program { bundle, schema, workflows, root, annotations };
-    Ok(Compiled { program, warnings: report })
+    Ok(Compiled { program, warnings: report, scenarios })
 }

@@ -10,6 +10,7 @@ mod handle;
 mod mention;
 mod region;
 mod rule;
+mod scenario;
 mod scope;
 mod statement;
 mod trigger;

@@ -95,6 +95,11 @@ pub enum Command {
         include_tags: Vec<Text>,
         exclude_tags: Vec<Text>,
     },
+    /// Sets up a fact of a declared class, for a test.
+    Fact {
+        name: Text,
+        value: Value,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -54,7 +54,7 @@ pub enum Event {
         id: Text,
         finding: Finding,
     },
-    /// A signal or a message.
+    /// A signal, a message, or a fact that a test gives.
     Received {
         name: Text,
         value: Value,

@@ -18,6 +18,7 @@ pub use assertion::AssertionResult;
 pub use control::Refusal;
 pub use input::Reply;
 pub use revise::{Candidate, Existing, RevisionPlan};
+pub use step::Visit;
 use whip_ir::{EffectId, EffectKind, IndexSet, InstanceId, RunId, Text, Timestamp, Value};
 use worklist::Worklist;
 
@@ -78,6 +79,8 @@ pub struct Instance {
     /// Set if one of our own events did not apply. Nothing may be stored after that.
     fault: Option<FoldError>,
     changes: Vec<Change>,
+    /// Kept only on request.
+    trail: Option<Vec<Visit>>,
 }
 
 impl Instance {
@@ -110,6 +113,7 @@ impl Instance {
             looping: IndexSet::new(),
             fault: None,
             changes: Vec::new(),
+            trail: None,
         }
     }
 
@@ -131,6 +135,10 @@ impl Instance {
 
     pub fn state(&self) -> &State {
         &self.state
+    }
+
+    pub fn into_state(self) -> State {
+        self.state
     }
 
     pub fn set_time(&mut self, now: Timestamp) {

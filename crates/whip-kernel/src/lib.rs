@@ -19,6 +19,7 @@ pub use eval::EvalError;
 pub use event::*;
 pub use instance::{
     Activity, AssertionResult, Candidate, Existing, Instance, Notice, Refusal, Reply, RevisionPlan,
+    Visit,
 };
 pub use payload::summary;
 pub use state::*;

@@ -297,6 +297,11 @@ impl State {
         self.fired.contains(rule, identity) || self.horizons.get(rule).is_some_and(is_behind)
     }
 
+    /// Each rule's name with a tuple that it has fired on. Some may hold facts that are gone.
+    pub fn fired(&self) -> impl Iterator<Item = (&Text, &Tuple)> {
+        self.fired.by_rule.iter().flat_map(|(rule, all)| all.iter().map(move |it| (rule, it)))
+    }
+
     /// Whether a rule or a firing, of any version, can see facts with this name.
     pub(crate) fn mentions(&self, name: &str) -> bool {
         self.versions.iter().any(|version| version.mentions(name))

@@ -1,7 +1,8 @@
 use std::sync::{Arc, OnceLock};
 
-use whip_ir::{Digest, Program, Rule, Schema, Text, Workflow};
+use whip_ir::{Digest, Extra, Program, Rule, Schema, Text, Type, Value, Workflow, text};
 
+use crate::Refusal;
 use crate::matcher::Plan;
 
 /// One workflow of one version of a program, shared by all its instances.
@@ -37,6 +38,15 @@ impl Version {
     /// A rule and its name.
     pub fn rule(&self, index: usize) -> (&Text, &Rule) {
         (&self.rule_names[index], &self.workflow().rules[index])
+    }
+
+    /// A fact of a declared class in its stored form.
+    pub fn check_fact(&self, name: &str, value: &Value) -> Result<Value, Refusal> {
+        let classes = &self.workflow().classes;
+        let class =
+            classes.get(name).ok_or_else(|| Refusal::undeclared("class", name, classes.keys()))?;
+        let conformed = self.schema().conform(value, &Type::Class(*class), Extra::Refuse);
+        conformed.map_err(|mismatch| Refusal::BadPayload(text!("fact `{name}`: {mismatch}")))
     }
 
     /// Whether any clause or query can see facts with this name.

@@ -1,7 +1,7 @@
 //! `read`, `write`, `import` and `export`.
 
 use std::io::{self, Read, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -27,7 +27,15 @@ pub(crate) fn recovery(job: &Job) -> Recovery {
 }
 
 pub(crate) fn perform(job: &Job) -> Result<Report, Failure> {
-    let done = FileEffect::new(job).and_then(|effect| match job.kind() {
+    perform_file_effect(job, Path::to_owned)
+}
+
+/// Performs a file effect, with its store's declared root wherever `place` puts it.
+pub fn perform_file_effect(
+    job: &Job,
+    place: impl FnOnce(&Path) -> PathBuf,
+) -> Result<Report, Failure> {
+    let done = FileEffect::new(job, place).and_then(|effect| match job.kind() {
         EffectKind::Import => effect.import(),
         EffectKind::Export => effect.export(),
         EffectKind::Write => effect.write(),
@@ -74,11 +82,11 @@ struct Ends {
 }
 
 impl<'a> FileEffect<'a> {
-    fn new(job: &'a Job) -> Result<Self, EffectError> {
+    fn new(job: &'a Job, place: impl FnOnce(&Path) -> PathBuf) -> Result<Self, EffectError> {
         let (name, path) = (string(&job.input, "store"), string(&job.input, "path"));
         let declared =
             job.site.workflow().file_stores.get(name).ok_or(EffectError::Malformed("store"))?;
-        let root = Path::new(declared.root.as_str());
+        let root = place(Path::new(declared.root.as_str()));
         if is_live_database(&root.join(path)) {
             return Err(EffectError::LiveDatabase(path.into()));
         }

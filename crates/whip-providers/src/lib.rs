@@ -18,6 +18,7 @@ pub mod text;
 mod world;
 
 pub use feed::{PollError, Poller, read_inbox};
+pub use file_effect::perform_file_effect;
 pub use link::Link;
 pub use model::{ModelOptions, ModelSettings, Models};
 pub use sidecars::Sidecars;

@@ -228,7 +228,7 @@ impl History {
         self.past.runs.iter().flat_map(|run| &run.settled).flat_map(EndedRun::artifacts)
     }
 
-    pub(crate) fn run_evidence(&self) -> impl Iterator<Item = record::Evidence> {
+    pub fn run_evidence(&self) -> impl Iterator<Item = record::Evidence> {
         self.past.runs.iter().flat_map(|run| &run.settled).flat_map(|run| run.evidence(&self.state))
     }
 

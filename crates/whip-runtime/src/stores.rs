@@ -107,6 +107,16 @@ impl Stores {
         })
     }
 
+    /// Keeps the tracker and coordination state in a folder, unless their variables say where.
+    pub fn isolate(&mut self, folder: &Path, environment: &Environment) {
+        for (name, place) in [(TRACKER, &mut self.tracker), (COORDINATION, &mut self.coordination)]
+        {
+            if environment.get(name).is_none_or(OsStr::is_empty) {
+                *place = Place::Sqlite(folder.join(name));
+            }
+        }
+    }
+
     /// What the files that go with a store, such as skills and mailboxes, are named after.
     pub fn local_path(&self) -> &Path {
         local_path(&self.runs)

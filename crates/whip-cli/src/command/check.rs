@@ -2,7 +2,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
-use whip_compiler::{CompileError, Compiled, Governed, Severity};
+use whip_compiler::{CompileError, Compiled, Governed, Options, Severity, Tests};
 use whip_ir::Digest;
 use whip_providers::text::one_line;
 
@@ -31,6 +31,9 @@ pub(crate) struct CompileArgs {
 
 #[derive(clap::Args)]
 struct Flags {
+    /// Also explore the program, and fail if some run has a fault
+    #[arg(long)]
+    model_search: bool,
     #[command(flatten)]
     root: RootFlag,
     #[command(flatten)]
@@ -56,7 +59,8 @@ pub(super) fn compile(CompileArgs { file, flags }: CompileArgs, context: &mut Co
 fn entry(schema: &str, path: &Path, flags: &Flags, context: &mut Context) -> Result<Json, Failure> {
     let shown = path.to_string_lossy();
     let policy = context.policy()?;
-    let compiled = context.try_compile(path, &flags.scripts.options(&flags.root));
+    let options = Options { tests: Tests::Checked, ..flags.scripts.options(&flags.root) };
+    let compiled = context.try_compile(path, &options);
     let permitted = compiled.and_then(|compiled| {
         let Some(policy) = &policy else { return Ok(compiled) };
         let Governed { findings, verdict } = context.govern(&compiled.program, policy);
@@ -68,16 +72,20 @@ fn entry(schema: &str, path: &Path, flags: &Flags, context: &mut Context) -> Res
         verdict.map(|()| compiled)
     });
     let error = match permitted {
-        Ok(Compiled { program, warnings }) => {
+        Ok(Compiled { program, warnings, .. }) => {
             let snapshot = whip_compiler::snapshot(&program);
             context.out.text(&snapshot);
-            return Ok(json!({
+            let mut entry = json!({
                 "schema": schema, "path": shown, "status": "ok", "workflow": program.root_workflow().name,
                 "source_hash": program.bundle.source_hash().to_string(),
                 "ir_hash": Digest::of(&snapshot).to_string(), "snapshot": snapshot,
                 "source_metadata": whip_reports::source_metadata(&program),
                 "warnings": warnings.to_json(Severity::Warning),
-            }));
+            });
+            if flags.model_search {
+                super::explore::model_search(&program.into(), &mut entry, context);
+            }
+            return Ok(entry);
         }
         Err(CompileError::Refused(report)) => {
             json!({ "kind": "diagnostics", "diagnostics": report.to_json(Severity::Error) })

@@ -1,10 +1,11 @@
 mod stream;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use stream::Stream;
 use whip_engine::{Command, Detail, Drive};
-use whip_ir::{EffectId, ErrorClass, InstanceId, Text};
+use whip_ir::{EffectId, ErrorClass, InstanceId, Program, Text};
 use whip_kernel::{Activity, AssertionResult, Budget, Finding, InstanceStatus, State};
 use whip_reports::{AssertionFilter, Rounds, record};
 use whip_runtime::{News, Request, Stop, Until, Worker};
@@ -50,7 +51,7 @@ pub(crate) struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Ended {
+pub(super) enum Ended {
     Idle,
     AtLimit,
     Interrupted,
@@ -59,7 +60,9 @@ enum Ended {
 pub(super) fn run(args: Args, context: &mut Context) -> Finished {
     context.out.json |= args.stream.is_some();
     let (mut worker, ids) = match (&args.file, &args.instance) {
-        (Some(file), _) => begin(&args, file, context)?,
+        (Some(file), _) => {
+            begin(&args, &program(&args, file, context)?, Some(Drive::Run), context)?
+        }
         (None, name) => take_up(&args, name.as_deref().unwrap_or_default(), context)?,
     };
     let (single, provider) = (
@@ -134,23 +137,26 @@ fn conclude(
             "stopped at the limit of --max-iterations, with work left to do",
         )),
         Ended::Idle if !all_passed => Ok(Exit::Failed),
-        Ended::Idle => Ok(if failed { Exit::InstanceFailed } else { Exit::Done }),
+        Ended::Idle => Ok(if failed { Exit::Unfinished } else { Exit::Done }),
     }
 }
 
-fn begin(
+pub(super) fn program(
     args: &Args,
-    file: &std::path::Path,
+    file: &Path,
+    context: &Context,
+) -> Result<Arc<Program>, Failure> {
+    context.admit(file, &args.worker.scripts.options(&args.start.root))
+}
+
+pub(super) fn begin(
+    args: &Args,
+    program: &Arc<Program>,
+    drive: Option<Drive>,
     context: &Context,
 ) -> Result<(Worker, Vec<InstanceId>), Failure> {
-    let program = context.admit(file, &args.worker.scripts.options(&args.start.root))?;
-    let requests = args.start.requests(
-        context,
-        &program,
-        args.worker.models.is_fixture(),
-        Some(Drive::Run),
-    )?;
-    let mut worker = Worker::new(args.worker.config(context, Some(&program))?)?;
+    let requests = args.start.requests(context, program, args.worker.models.is_fixture(), drive)?;
+    let mut worker = Worker::new(args.worker.config(context, Some(program))?)?;
     worker.stop_on_signals()?;
     let receipts = start::launch(&mut worker, requests)?;
     for receipt in receipts.iter().filter(|receipt| matches!(receipt.detail, Detail::Existing)) {
@@ -184,7 +190,7 @@ fn go_on(args: &Args, worker: &mut Worker, id: InstanceId) -> Result<(), Failure
     Ok(worker.attend(id, Drive::Run)?)
 }
 
-fn drive(
+pub(super) fn drive(
     args: &Args,
     worker: &mut Worker,
     ids: &[InstanceId],
@@ -219,7 +225,7 @@ fn drive(
     })
 }
 
-fn assert(
+pub(super) fn assert(
     worker: &mut Worker,
     ids: &[InstanceId],
     filter: &AssertionFilter,

@@ -6,6 +6,7 @@ mod examples;
 mod exec;
 mod governance;
 mod issue;
+mod lab;
 mod models;
 mod operations;
 mod running;

@@ -4,7 +4,7 @@ use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snip
 use serde_json::{Value, json};
 use whip_ir::{SourceFile, Span};
 
-use super::{Diagnostic, Severity, counted};
+use super::{Code, Diagnostic, Severity, counted};
 
 /// Nobody reads further, and each rendering counts the lines above it.
 const MOST_RENDERED: usize = 100;
@@ -29,6 +29,11 @@ impl Report {
 
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
+    }
+
+    /// Whether the source declares no workflow at all. No other problem of that code has no place.
+    pub fn lacks_workflow(&self) -> bool {
+        self.diagnostics.iter().any(|it| it.code == Code::Root && it.span == Span::default())
     }
 
     /// What [`Span::file`] indexes.

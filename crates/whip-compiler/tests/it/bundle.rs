@@ -60,7 +60,7 @@ fn a_missing_root_file_is_not_a_diagnostic() {
 
 #[test]
 fn an_unknown_root_is_refused_with_the_nearest() {
-    let options = Options { root: Some("Shpo".into()), hosted: false };
+    let options = Options { root: Some("Shpo".into()), ..Options::default() };
     let report = report_of(whip_compiler::compile_text("@service workflow Shop", &options));
     assert_eq!(report.diagnostics()[0].help.as_deref(), Some("did you mean `Shop`?"));
 }

@@ -13,7 +13,7 @@ use whip_ir::Program;
 /// The workflow `W` is the root wherever there is one.
 fn options(source: &str) -> Options {
     let root = source.contains("workflow W ").then(|| "W".into());
-    Options { root, hosted: source.starts_with("# hosted") }
+    Options { root, hosted: source.starts_with("# hosted"), tests: whip_compiler::Tests::Checked }
 }
 
 fn report_of(result: Result<Compiled, CompileError>) -> Report {

@@ -168,6 +168,9 @@ impl Engine {
             Command::Answer { effect, reply, by } => {
                 self.update(id, |it| it.answer(effect, reply, by).map(plain))
             }
+            Command::Fact { name, value } => {
+                self.update(id, |it| it.give_fact(name, &value).map(plain))
+            }
             Command::Pause => self.update(id, |instance| instance.pause().map(plain)),
             Command::Resume => self.update(id, |instance| instance.unpause().map(plain)),
             Command::Cancel => {

@@ -44,7 +44,7 @@ fn hint(failed_on: &Option<Text>) -> String {
 }
 
 impl Refusal {
-    pub(super) fn undeclared<'a>(
+    pub(crate) fn undeclared<'a>(
         kind: &str,
         name: &str,
         declared: impl Iterator<Item = &'a Text>,

@@ -1,5 +1,6 @@
 //! Runs one block against the state just before it, and changes nothing.
 
+use smallvec::{SmallVec, smallvec};
 use whip_ir::{
     Action, Arm, BlockId, Expr, HandleId, Pattern, RequestId, Rule, Slot, Span, Statement, Text,
     Value,
@@ -14,6 +15,8 @@ pub(super) struct Executed {
     pub commit: Commit,
     pub cancelled: Vec<Cancel>,
     pub terminal: Option<Terminal>,
+    /// The block, then each arm that ran.
+    pub passed: SmallVec<[Span; 4]>,
 }
 
 pub(super) struct Cancel {
@@ -36,7 +39,8 @@ pub(super) fn execute(
 ) -> Result<Executed, Abandoned> {
     let (name, rule) = scope.state.rule_of(firing);
     payload::bind_trigger(scope.state, firing, block);
-    let done = Executed { commit: Commit::empty(step), cancelled: Vec::new(), terminal: None };
+    let (commit, passed) = (Commit::empty(step), smallvec![rule.block(block).span]);
+    let done = Executed { commit, cancelled: Vec::new(), terminal: None, passed };
     let mut run = Execution { scope, id, firing, name, rule, done, span: rule.block(block).span };
     let is_lapse = rule.region.as_ref().is_some_and(|region| region.lapse == block);
     let result = if is_lapse { run.lapse() } else { run.statements(&rule.block(block).body) };
@@ -123,6 +127,7 @@ impl<'a> Execution<'a> {
             arm.binding.iter().for_each(|slot| self.firing.slots[slot.0] = subject.clone());
             if arm.guard.as_ref().map_or(Ok(true), |guard| self.scope().test(guard))? {
                 arm.binding.iter().for_each(|slot| self.bind(*slot, subject.clone()));
+                self.done.passed.push(arm.span);
                 return self.statements(&arm.body);
             }
         }
@@ -146,7 +151,9 @@ impl<'a> Execution<'a> {
         let steps = self.firing.region_handles(self.rule);
         self.done.cancelled.extend(steps.map(|handle| Cancel { handle, by: None }));
         region.view.iter().for_each(|slot| self.bind(*slot, view.clone()));
-        self.statements(&self.rule.block(region.lapse).body)
+        let arm = self.rule.block(region.lapse);
+        self.done.passed.push(arm.span);
+        self.statements(&arm.body)
     }
 
     fn bind(&mut self, slot: Slot, value: Value) {

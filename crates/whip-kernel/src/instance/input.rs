@@ -48,6 +48,12 @@ impl Instance {
         Ok(self.emit(Event::Received { name, value }))
     }
 
+    /// Admits a fact of a declared class, as a test sets one up.
+    pub fn give_fact(&mut self, name: Text, value: &Value) -> Result<u64, Refusal> {
+        let value = self.state.version().check_fact(&name, value)?;
+        self.receive(name, value)
+    }
+
     /// Admits a message with those fields of a `Message` that are given.
     pub fn message(&mut self, channel: &str, given: &Value) -> Result<(u64, Value), Refusal> {
         let channels = &self.state.version().workflow().channels;

@@ -13,7 +13,28 @@ use crate::{About, Due, Event, FactId, Firing, FiringId, InstanceStatus, Step, T
 /// How many commits before the limit the names of looping rules start to be collected.
 const LOOP_SAMPLE: u64 = 10_000;
 
+/// A place in a rule that a commit passed: a block, an arm, or what failed to evaluate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Visit {
+    pub rule: usize,
+    pub span: Span,
+}
+
 impl Instance {
+    /// As [`Self::fire`], and adds to `trail` where the commits went.
+    pub fn fire_traced(&mut self, limit: usize, trail: &mut Vec<Visit>) -> usize {
+        self.trail = Some(std::mem::take(trail));
+        let left = self.fire(limit);
+        *trail = self.trail.take().unwrap_or_default();
+        left
+    }
+
+    fn visit(&mut self, rule: usize, spans: impl IntoIterator<Item = Span>) {
+        if let Some(trail) = &mut self.trail {
+            trail.extend(spans.into_iter().map(|span| Visit { rule, span }));
+        }
+    }
+
     /// Commits what is ready, up to a limit. Returns how much of the limit is left: if none,
     /// more may be ready.
     pub fn fire(&mut self, limit: usize) -> usize {
@@ -87,11 +108,12 @@ impl Instance {
         }
         let step = self.step(id, &firing, block);
         let scope = self.matcher.scope(&self.state);
-        let Executed { commit, cancelled, terminal } =
+        let Executed { commit, cancelled, terminal, passed } =
             match execute(scope, id, &mut firing, block, step) {
                 Ok(executed) => executed,
                 Err(abandoned) => return self.abandon(id, &firing, block, abandoned),
             };
+        self.visit(firing.rule, passed);
         let milestones = commit.milestones.iter().cloned();
         self.notices.extend(milestones.map(|(name, value)| Notice::Milestone(name, value)));
         self.activity.committed_rules += 1;
@@ -135,6 +157,7 @@ impl Instance {
     fn abandon(&mut self, id: FiringId, firing: &Firing, block: BlockId, why: Abandoned) {
         let message =
             text!("rule `{}` failed to evaluate: {}", self.state.rule_of(firing).0, why.error);
+        self.visit(firing.rule, [why.span]);
         let about = About::Body(self.step(id, firing, block));
         self.fail_unless_service(about, message, why.span, None);
     }

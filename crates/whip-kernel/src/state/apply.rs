@@ -62,7 +62,9 @@ impl Fold<'_> {
                 state.asserted.insert(id.clone(), state.sequence);
             }
             Event::Received { name, value } => {
-                self.derive(name, value.clone(), Provenance::External, false);
+                let has_class = state.version().workflow().classes.contains_key(name);
+                let from = if has_class { Provenance::Input } else { Provenance::External };
+                self.derive(name, value.clone(), from, false);
             }
             Event::Ticked { source } => {
                 state.ticked.insert(source.clone(), state.updated_at);

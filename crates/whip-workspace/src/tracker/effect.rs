@@ -1,6 +1,6 @@
 //! `file issue`, `claim`, `renew`, `release` and `finish`. The actor is the instance.
 
-use whip_ir::{EffectKind, Failure, Job, Timestamp, Value, object, text};
+use whip_ir::{EffectKind, Failure, Job, Text, Timestamp, Value, object, text};
 use whip_store::Sql;
 
 use super::change::apply;
@@ -13,7 +13,9 @@ pub(crate) fn perform(sql: &mut dyn Sql, job: &Job, now: Timestamp) -> Performed
     let (id, ttl) = (input_text(job, "id"), input_seconds(job, "ttl_seconds"));
     let summary = job.input.get("payload").get("summary").as_text().cloned();
     let stored = match job.kind() {
-        EffectKind::FileIssue => Stored::create(sql, new_issue(job), &by)?,
+        EffectKind::FileIssue => {
+            Stored::create(sql, NewIssue::of(input_text(job, "queue"), job.input.get("item")), &by)?
+        }
         EffectKind::Claim => apply(sql, &id, Change::Claim { ttl }, &by)?,
         EffectKind::RenewClaim => apply(sql, &id, Change::Renew { ttl }, &by)?,
         EffectKind::Finish => apply(sql, &id, Change::Finish { summary }, &by)?,
@@ -36,15 +38,17 @@ pub(crate) fn perform(sql: &mut dyn Sql, job: &Job, now: Timestamp) -> Performed
     })
 }
 
-fn new_issue(job: &Job) -> NewIssue {
-    let item = job.input.get("item");
-    let text = |name| item.get(name).as_text().cloned().unwrap_or_default();
-    NewIssue {
-        queue: input_text(job, "queue"),
-        title: text("title"),
-        body: text("body"),
-        labels: item.get("labels").items().iter().map(Value::to_text).collect(),
-        metadata: item.get("metadata").clone(),
+impl NewIssue {
+    /// From `{title, body?, labels?, metadata?}`.
+    pub fn of(queue: Text, item: &Value) -> Self {
+        let text = |name| item.get(name).as_text().cloned().unwrap_or_default();
+        Self {
+            queue,
+            title: text("title"),
+            body: text("body"),
+            labels: item.get("labels").items().iter().map(Value::to_text).collect(),
+            metadata: item.get("metadata").clone(),
+        }
     }
 }
 

@@ -1,0 +1,139 @@
+//! Runs a workflow through every outcome of every effect, in every order, and merges the runs that
+//! reach states which the program cannot tell apart.
+
+mod coverage;
+mod digest;
+mod fatal;
+mod graph;
+mod inlet;
+mod moves;
+mod render;
+mod replay;
+mod search;
+mod values;
+mod walk;
+mod world;
+
+use std::num::NonZero;
+use std::sync::Arc;
+
+pub use replay::{BadPaths, Paths};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+use whip_ir::{Program, Span, Text, Value};
+use whip_kernel::EvalError;
+use whip_models::fixture::Fixture;
+use whip_reports::record;
+
+use self::world::Subject;
+
+const SCHEMA: &str = "whipplescript.explore_report.v0";
+pub const DEFAULT_MAX_STATES: NonZero<usize> = NonZero::new(100_000).unwrap();
+
+#[derive(Debug)]
+pub struct Exploration {
+    program: Arc<Program>,
+    input: Value,
+    /// Why the search is not complete.
+    pub cut: Option<Cut>,
+    pub states: usize,
+    /// None if there is no bound, or the search was cut short. A turn is one call.
+    pub max_model_calls: Option<u64>,
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cut {
+    States,
+    /// The states were so large that they took the work of all that are allowed.
+    Work,
+    /// One result has too many values to try.
+    Values,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub rule: Option<Text>,
+    pub message: Text,
+    pub span: Span,
+    pub path: Vec<Step>,
+    /// For a loop: where in the path the part that repeats begins.
+    pub repeats_from: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum FaultKind {
+    Stuck,
+    Assertion,
+    Evaluation,
+    Loop,
+    Unreachable,
+}
+
+/// An effect that settles, or an input that arrives.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    /// `rule.handle#number`, after `Workflow#number/` in a child; or the name of an input's fact.
+    pub effect: Text,
+    pub outcome: StepOutcome,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub value: Value,
+    /// The same, for people.
+    #[serde(skip)]
+    pub told: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepOutcome {
+    Completed,
+    Failed,
+    TimedOut,
+    Received,
+}
+
+/// The input must conform. With none, the fixture makes one up.
+pub fn explore(
+    program: &Arc<Program>,
+    input: Option<Value>,
+    max_states: NonZero<usize>,
+) -> Result<Exploration, EvalError> {
+    let is_made_up = input.is_none();
+    let made_up = |(name, ty)| (name, Fixture::default().value(&program.schema, ty).into());
+    let input =
+        input.unwrap_or_else(|| Value::object(program.root_workflow().inputs.iter().map(made_up)));
+    search::search(&Subject::new(program, input), max_states.get(), is_made_up)
+}
+
+impl Fault {
+    fn new(kind: FaultKind, rule: Option<&Text>, message: Text, span: Span) -> Self {
+        let rule = rule.map(|rule| walk::written_name(rule).into());
+        Self { kind, rule, message, span, path: Vec::new(), repeats_from: None }
+    }
+}
+
+impl Exploration {
+    pub fn to_json(&self) -> Json {
+        let fault = |fault: &Fault| {
+            json!({
+                "kind": fault.kind,
+                "rule": fault.rule,
+                "message": fault.message,
+                "source_span": record::Span::new(&self.program, fault.span),
+                "path": fault.path,
+            })
+        };
+        json!({
+            "schema": SCHEMA,
+            "workflow": self.program.root_workflow().name,
+            "input": self.input,
+            "complete": self.cut.is_none(),
+            "states": self.states,
+            "max_model_calls": self.max_model_calls,
+            "faults": Vec::from_iter(self.faults.iter().map(fault)),
+        })
+    }
+}

@@ -1,0 +1,69 @@
+//! An exploration, for people.
+
+use std::fmt;
+
+use whip_ir::SourceFile;
+
+use super::values::MOST_VALUES;
+use super::{Cut, Exploration, Fault, FaultKind};
+use crate::source::{counted, locate};
+
+/// Of a longer path, the middle is left out.
+const MOST_STEPS_SHOWN: usize = 40;
+
+impl fmt::Display for Exploration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for fault in &self.faults {
+            writeln!(f, "{}", fault.show(&self.program.bundle.files))?;
+        }
+        let (name, states) = (&self.program.root_workflow().name, counted(self.states, "state"));
+        let found = match self.faults.len() {
+            0 => "no faults".into(),
+            count => counted(count, "fault"),
+        };
+        let why = match (self.cut, self.max_model_calls) {
+            (Some(Cut::States), _) => "it reached the limit; raise it with --max-states".into(),
+            (Some(Cut::Work), _) => "the states are large; --max-states allows more work".into(),
+            (Some(Cut::Values), _) => format!("a result has more than {MOST_VALUES} values"),
+            (None, calls) => {
+                writeln!(f, "{name}: {found}. The search is complete, with {states}.")?;
+                return match calls {
+                    Some(0) => writeln!(f, "No run calls a model."),
+                    Some(calls) => {
+                        writeln!(f, "A run makes at most {}.", counted(calls, "model call"))
+                    }
+                    None => writeln!(f, "Nothing bounds the model calls of a run."),
+                };
+            }
+        };
+        writeln!(f, "{name}: {found} so far. The search was cut short at {states}: {why}.")
+    }
+}
+
+impl Fault {
+    pub(super) fn show(&self, files: &[SourceFile]) -> impl fmt::Display {
+        fmt::from_fn(move |f| {
+            let (place, line) = locate(files, self.span);
+            writeln!(f, "{}: {}\n  --> {place}\n   | {line}", self.kind, self.message)?;
+            match (self.kind, self.path.len()) {
+                (FaultKind::Unreachable, _) => Ok(()),
+                (_, 0) => writeln!(f, "  It happens as soon as the workflow starts."),
+                _ => self.write_path(f),
+            }
+        })
+    }
+
+    fn write_path(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "  The shortest way there:")?;
+        let hidden = MOST_STEPS_SHOWN / 2..self.path.len().saturating_sub(MOST_STEPS_SHOWN / 2);
+        for (index, step) in self.path.iter().enumerate() {
+            if !hidden.contains(&index) {
+                writeln!(f, "  {:>3}. {}", index + 1, step.told)?;
+            } else if index == hidden.start {
+                writeln!(f, "       … {}", counted(hidden.len(), "more step"))?;
+            }
+        }
+        self.repeats_from
+            .map_or(Ok(()), |from| writeln!(f, "       and again from step {}", from + 1))
+    }
+}

@@ -1,0 +1,128 @@
+//! The values of a type that are worth trying: each finite one that a branch can read.
+
+use foldhash::{HashMap, HashSet};
+use whip_ir::{ClassId, Expr, Extra, Program, Schema, Text, Type, Value};
+use whip_models::fixture::Fixture;
+
+use super::walk;
+
+/// The most values that one result is tried with.
+pub(super) const MOST_VALUES: usize = 1_024;
+
+/// The names of the fields that can sway a branch. Going by name alone errs on the side of more.
+pub(super) struct Deciding(HashSet<Text>);
+
+impl Deciding {
+    pub(super) fn new(program: &Program) -> Self {
+        let (mut read, mut sources) = (Vec::new(), HashMap::<_, Vec<_>>::default());
+        for workflow in program.workflows.values() {
+            read.extend(workflow.queries.iter().flat_map(|query| query.parts()));
+            read.extend(workflow.assertions.iter().map(|assertion| &assertion.expr));
+            for rule in workflow.rules.values() {
+                read.extend(walk::tests(rule));
+                for payload in walk::payloads(rule) {
+                    let bare = if let Expr::Conform(inner, _) = payload { inner } else { payload };
+                    // With no member to name it, a value cannot be followed any further.
+                    read.extend((!matches!(bare, Expr::Object(_))).then_some(bare));
+                    for part in walk::parts(bare) {
+                        match part {
+                            Expr::If(test, ..) => read.push(test),
+                            Expr::Object(members) => members.iter().for_each(|(name, value)| {
+                                sources.entry(name).or_default().push(value)
+                            }),
+                            _ => {}
+                        }
+                    }
+                }
+            }
+        }
+        let mut names = HashSet::default();
+        while let Some(expr) = read.pop() {
+            for part in walk::parts(expr) {
+                if let Expr::Field(_, name) = part
+                    && names.insert(name.clone())
+                {
+                    read.extend(sources.remove(name).unwrap_or_default());
+                }
+            }
+        }
+        Self(names)
+    }
+
+    /// The fixture's value first. More than [`MOST_VALUES`] means that some are left out.
+    pub(super) fn values(&self, schema: &Schema, ty: &Type) -> Vec<Value> {
+        let mut chooser =
+            Chooser { schema, deciding: self, inside: Vec::new(), made: HashMap::default() };
+        let conformed = |value| schema.conform(&value, ty, Extra::Drop).ok();
+        chooser.values(ty, true).into_iter().filter_map(conformed).collect()
+    }
+}
+
+struct Chooser<'a> {
+    schema: &'a Schema,
+    deciding: &'a Deciding,
+    inside: Vec<ClassId>,
+    made: HashMap<ClassId, Vec<Value>>,
+}
+
+impl Chooser<'_> {
+    fn values(&mut self, ty: &Type, is_read: bool) -> Vec<Value> {
+        let schema = self.schema;
+        let mut values: Vec<Value> = match ty {
+            Type::Bool if is_read => vec![true.into(), false.into()],
+            Type::Agent(agents) if is_read => agents.iter().map(Value::from).collect(),
+            Type::Enum(id) if is_read => (schema[*id].variants.iter())
+                .flat_map(|(name, class)| class.map_or(vec![name.into()], |id| self.class(id)))
+                .collect(),
+            Type::Union(members) if is_read => {
+                members.iter().flat_map(|member| self.values(member, true)).collect()
+            }
+            Type::Optional(inner) => {
+                let present = self.values(inner, is_read);
+                let absent = (is_read || present.is_empty()).then_some(Value::Null);
+                present.into_iter().chain(absent).collect()
+            }
+            Type::Array(item) => {
+                self.values(item, is_read).into_iter().map(|item| Value::array([item])).collect()
+            }
+            Type::Class(id) => return self.class(*id),
+            _ => Vec::new(),
+        };
+        if values.is_empty() {
+            values.extend(match ty {
+                Type::Array(_) => Some(Value::Array([].into())),
+                _ => Fixture::default().value(schema, ty),
+            });
+        }
+        values.truncate(MOST_VALUES + 1);
+        values
+    }
+
+    /// A class has no value inside itself.
+    fn class(&mut self, id: ClassId) -> Vec<Value> {
+        if let Some(made) = self.made.get(&id) {
+            return made.clone();
+        }
+        if self.inside.contains(&id) || self.inside.len() >= whip_ir::limits::VALUE_NESTING {
+            return Vec::new();
+        }
+        self.inside.push(id);
+        let class = &self.schema[id];
+        let mut objects =
+            vec![Value::object(class.variant.iter().map(|it| ("variant", it.into())))];
+        for (name, field) in &class.fields {
+            let mut members = self.values(&field.ty, self.deciding.0.contains(name));
+            members.extend(
+                (members.is_empty() && field.required_when.is_some()).then_some(Value::Null),
+            );
+            let with_each = |object: &Value| {
+                let with = |member: &Value| object.merge(&Value::object([(name, member.clone())]));
+                Vec::from_iter(members.iter().map(with))
+            };
+            objects = objects.iter().flat_map(with_each).take(MOST_VALUES + 1).collect();
+        }
+        self.inside.pop();
+        self.made.insert(id, objects.clone());
+        objects
+    }
+}
