@@ -1,7 +1,7 @@
 //! What commits and runs leave on record.
 
 use whip_ir::{
-    Digest, EffectKind, Evidence, Failure, Outcome, RunId, RunRecord, Text, Timestamp, Value,
+    Digest, EffectKind, ErrorClass, Evidence, Failure, Outcome, RunId, RunRecord, Text, Timestamp, Value,
     object, text,
 };
 use whip_kernel::{Change, Effect, Entry, Event, Settlement, State};
@@ -138,10 +138,14 @@ impl EndedRun {
         let (artifacts, failure): (Vec<_>, _) =
             (self.artifacts().collect(), self.outcome.failure());
         let redacted = |said: &str| object! { "bytes": said.len(), "chars": said.chars().count(), "redacted": true };
+        let complaint = |failure: &Failure| self.record.summary.as_ref().unwrap_or(&failure.reason).clone();
         let failed = |failure: &Failure| {
             object! {
+                "adapter": effect.provider.as_ref(),
                 "error_kind": failure.class.map(<&str>::from),
-                "message": self.record.summary.as_ref().unwrap_or(&failure.reason),
+                "message": complaint(failure),
+                "provider": effect.provider.as_ref(),
+                "recoverable": matches!(failure.class, Some(ErrorClass::Network | ErrorClass::Uncertain)),
             }
         };
         object! {
@@ -157,7 +161,9 @@ impl EndedRun {
             "failure": failure.map(failed),
             "profile": state.profile_of(effect),
             "status": <&str>::from(self.outcome.ending()),
+            "stderr": failure.map(|failure| redacted(&complaint(failure))),
             "stdout": self.said().map(redacted),
+            "transcript": object! { "redacted": true },
         }
     }
 }
