@@ -1,11 +1,14 @@
 //! Public ids. Each one embeds its instance, so that it can be found without a search.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Text, text};
+
+/// Ids are made for every effect, so each is allocated once.
+const LONGEST_USUAL: usize = 48;
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not an id of that kind")]
@@ -29,7 +32,10 @@ pub struct RunId {
 impl InstanceId {
     /// The id of this instance's `number`th thing of a kind, such as `evt` or `fact`.
     pub fn part(self, prefix: &str, number: impl fmt::Display) -> Text {
-        text!("{prefix}_{:032x}_{number}", self.0)
+        let mut id = Text::with_capacity(LONGEST_USUAL);
+        // Writing to memory cannot fail.
+        let _ = write!(id, "{prefix}_{}_{number}", self.hex());
+        id
     }
 
     /// The reverse of [`Self::part`].
@@ -53,6 +59,14 @@ impl InstanceId {
         self.part("evt", sequence)
     }
 
+    fn hex(self) -> impl fmt::Display {
+        fmt::from_fn(move |f| {
+            let mut digits = [0; 32];
+            hex::encode_to_slice(self.0.to_be_bytes(), &mut digits).map_err(|_| fmt::Error)?;
+            f.write_str(str::from_utf8(&digits).map_err(|_| fmt::Error)?)
+        })
+    }
+
     fn from_hex(digits: &str) -> Option<Self> {
         let mut bytes = [0; 16];
         hex::decode_to_slice(digits, &mut bytes).ok()?;
@@ -62,7 +76,7 @@ impl InstanceId {
 
 impl fmt::Display for InstanceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "inst_{:032x}", self.0)
+        write!(f, "inst_{}", self.hex())
     }
 }
 
@@ -74,7 +88,7 @@ impl From<InstanceId> for Text {
 
 impl From<RunId> for Text {
     fn from(id: RunId) -> Self {
-        text!("{id}")
+        id.instance.part("run", format_args!("{}_{}", id.effect.0, id.attempt))
     }
 }
 
@@ -88,7 +102,7 @@ impl FromStr for InstanceId {
 
 impl fmt::Display for RunId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.instance.part("run", format_args!("{}_{}", self.effect.0, self.attempt)))
+        f.write_str(&Text::from(*self))
     }
 }
 

@@ -38,8 +38,7 @@ pub(crate) fn envelope(state: &State, id: EffectId) -> Value {
 
 fn ids(state: &State, id: EffectId) -> Value {
     let run = state.effects.get(&id).and_then(|effect| effect.run_id(state.id, id));
-    let run_id = run.map(|run| run.to_string()).unwrap_or_default();
-    object! { "effect_id": state.id.effect(id), "run_id": run_id }
+    object! { "effect_id": state.id.effect(id), "run_id": run.map(Text::from).unwrap_or_default() }
 }
 
 fn payload(state: &State, id: EffectId, effect: &Effect) -> Value {
@@ -70,13 +69,16 @@ fn failed(kind: EffectKind, failure: &Failure) -> Value {
 }
 
 fn turn(state: &State, id: EffectId, effect: &Effect) -> Value {
-    let envelope = envelope(state, id);
-    envelope.merge(&object! {
+    let run = effect.run_id(state.id, id).map(Text::from).unwrap_or_default();
+    object! {
         "agent": effect.target.clone(),
-        "id": envelope.get("run_id"),
+        "effect_id": state.id.effect(id),
+        "id": &run,
         "provider": effect.provider.clone().unwrap_or_default(),
+        "run_id": &run,
+        "status": effect.status().name(),
         "summary": effect.outcome().map(|outcome| summary(effect, outcome)),
-    })
+    }
 }
 
 pub fn summary(effect: &Effect, outcome: &Outcome) -> Text {

@@ -96,7 +96,7 @@ pub struct State {
     /// Those of the firings above.
     pub effects: BTreeMap<EffectId, Effect>,
     /// Every effect there has been, counted.
-    pub tally: IndexMap<TallyKey, u64>,
+    pub tally: IndexMap<TallyKey, u64, foldhash::fast::RandomState>,
     /// Those that have not ended, with the effect that started each.
     pub children: BTreeMap<InstanceId, EffectId>,
 
@@ -204,7 +204,7 @@ impl State {
             facts: Facts::default(),
             firings: BTreeMap::new(),
             effects: BTreeMap::new(),
-            tally: IndexMap::new(),
+            tally: IndexMap::default(),
             children: BTreeMap::new(),
             budget: birth.budget,
             spent: Usage::default(),

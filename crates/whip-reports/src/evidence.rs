@@ -1,8 +1,8 @@
 //! What commits and runs leave on record.
 
 use whip_ir::{
-    Digest, EffectKind, ErrorClass, Evidence, Failure, Outcome, RunId, RunRecord, Text, Timestamp, Value,
-    object, text,
+    Digest, EffectKind, ErrorClass, Evidence, Failure, Outcome, RunId, RunRecord, Text, Timestamp,
+    Value, object, text,
 };
 use whip_kernel::{Change, Effect, Entry, Event, Settlement, State};
 
@@ -138,7 +138,8 @@ impl EndedRun {
         let (artifacts, failure): (Vec<_>, _) =
             (self.artifacts().collect(), self.outcome.failure());
         let redacted = |said: &str| object! { "bytes": said.len(), "chars": said.chars().count(), "redacted": true };
-        let complaint = |failure: &Failure| self.record.summary.as_ref().unwrap_or(&failure.reason).clone();
+        let complaint =
+            |failure: &Failure| self.record.summary.as_ref().unwrap_or(&failure.reason).clone();
         let failed = |failure: &Failure| {
             object! {
                 "adapter": effect.provider.as_ref(),

@@ -12,13 +12,37 @@ use crate::{Access, Batch, Connection, Param, Row, Sql, StoreError, Visit};
 const PATIENCE: Duration = Duration::from_secs(600);
 
 /// A log that has wrapped syncs faster than one that is growing, so it is kept short.
-const CHECKPOINT_PAGES: u32 = 100;
+const CHECKPOINT_PAGES: usize = 100;
+/// A commit of many rows would fill so short a log at once, and pay for a checkpoint every time.
+const BULK_CHECKPOINT_PAGES: usize = 4000;
 
 pub struct Sqlite {
     db: rusqlite::Connection,
     place: Text,
     /// The journal mode is set at the first write, so that looking at a file never changes it.
     logging: bool,
+}
+
+struct Prepared<'db> {
+    statement: CachedStatement<'db>,
+    /// Which of our parameters each of its own is. SQLite takes `$2` for a name, and numbers names
+    /// in the order that it meets them.
+    places: Vec<usize>,
+}
+
+impl<'db> Prepared<'db> {
+    fn bind(&mut self, params: &[Param<'_>]) -> rusqlite::Result<&mut CachedStatement<'db>> {
+        for (index, place) in (1..).zip(&self.places) {
+            let value = match params.get(*place).ok_or(rusqlite::Error::InvalidQuery)? {
+                Param::Null => ValueRef::Null,
+                Param::Int(int) => ValueRef::Integer(*int),
+                Param::Text(text) => ValueRef::Text(text.as_bytes()),
+                Param::Bytes(bytes) => ValueRef::Blob(bytes),
+            };
+            self.statement.raw_bind_parameter::<usize, _>(index, value)?;
+        }
+        Ok(&mut self.statement)
+    }
 }
 
 impl Sqlite {
@@ -54,21 +78,38 @@ impl Sqlite {
         Ok(Self::open(path, access)?.map(|db| Box::new(db) as _))
     }
 
-    fn bound(&self, sql: &str, params: &[Param<'_>]) -> rusqlite::Result<CachedStatement<'_>> {
-        let mut statement = self.db.prepare_cached(sql)?;
-        // SQLite takes `$2` for a name, and numbers names in the order that it meets them.
-        for index in 1..=statement.parameter_count() {
+    fn prepare(&self, sql: &str) -> rusqlite::Result<Prepared<'_>> {
+        let statement = self.db.prepare_cached(sql)?;
+        let place = |index| {
             let number = statement.parameter_name(index).and_then(|name| name[1..].parse().ok());
-            let param = number.and_then(|number: usize| params.get(number.checked_sub(1)?));
-            let value = match param.ok_or(rusqlite::Error::InvalidQuery)? {
-                Param::Null => ValueRef::Null,
-                Param::Int(int) => ValueRef::Integer(*int),
-                Param::Text(text) => ValueRef::Text(text.as_bytes()),
-                Param::Bytes(bytes) => ValueRef::Blob(bytes),
-            };
-            statement.raw_bind_parameter(index, value)?;
-        }
-        Ok(statement)
+            number.and_then(|number: usize| number.checked_sub(1))
+        };
+        let places = (1..=statement.parameter_count()).map(place).collect::<Option<_>>();
+        Ok(Prepared { places: places.ok_or(rusqlite::Error::InvalidQuery)?, statement })
+    }
+
+    /// Returns how many rows changed.
+    fn execute_each<'p>(
+        &self,
+        sql: &str,
+        rows: &[impl AsRef<[Param<'p>]>],
+    ) -> rusqlite::Result<usize> {
+        let mut prepared = self.prepare(sql)?;
+        rows.iter().map(|params| prepared.bind(params.as_ref())?.raw_execute()).sum()
+    }
+
+    fn write_rows(&mut self, batch: &Batch<'_>) -> Result<(), StoreError> {
+        self.begin(Access::Write)?;
+        let written =
+            batch.iter().try_for_each(|(sql, rows)| self.execute_each(sql, rows).map(drop));
+        written
+            .map_err(|error| translate(&self.place, error))
+            .and_then(|()| self.commit())
+            .inspect_err(|_| self.rollback())
+    }
+
+    fn checkpoint_after(&mut self, pages: usize) -> Result<(), StoreError> {
+        self.script(&format!("PRAGMA wal_autocheckpoint = {pages}"))
     }
 
     fn start_logging(&mut self) -> Result<(), StoreError> {
@@ -88,7 +129,7 @@ impl Sqlite {
 
 impl Sql for Sqlite {
     fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64, StoreError> {
-        let changed = self.bound(sql, params).and_then(|mut statement| statement.raw_execute());
+        let changed = self.execute_each(sql, &[params]);
         changed.map(|rows| rows as u64).map_err(|error| translate(&self.place, error))
     }
 
@@ -99,7 +140,8 @@ impl Sql for Sqlite {
         visit: &mut Visit<'_>,
     ) -> Result<(), StoreError> {
         let failed = |error| translate(&self.place, error);
-        let mut statement = self.bound(sql, params).map_err(failed)?;
+        let mut prepared = self.prepare(sql).map_err(failed)?;
+        let statement = prepared.bind(params).map_err(failed)?;
         let width = statement.column_count();
         let mut rows = statement.raw_query();
         while let Some(row) = rows.next().map_err(failed)? {
@@ -151,12 +193,12 @@ impl Connection for Sqlite {
     }
 
     fn write(&mut self, batch: &Batch<'_>) -> Result<(), StoreError> {
-        let db: &mut dyn Connection = self;
-        db.transaction(Access::Write, |sql| {
-            batch.iter().try_for_each(|(statement, rows)| {
-                rows.iter().try_for_each(|params| sql.execute(statement, params).map(drop))
-            })
-        })
+        if batch.iter().map(|(_, rows)| rows.len()).sum::<usize>() < CHECKPOINT_PAGES {
+            return self.write_rows(batch);
+        }
+        self.checkpoint_after(BULK_CHECKPOINT_PAGES)?;
+        let written = self.write_rows(batch);
+        written.and(self.checkpoint_after(CHECKPOINT_PAGES))
     }
 }
 

@@ -22,9 +22,14 @@ impl FromIterator<(Text, Value)> for Object {
     fn from_iter<I: IntoIterator<Item = (Text, Value)>>(members: I) -> Self {
         let mut members: Vec<_> = members.into_iter().collect();
         if !members.is_sorted_by(|a, b| a.0 < b.0) {
-            members.reverse();
             members.sort_by(|a, b| a.0.cmp(&b.0));
-            members.dedup_by(|a, b| a.0 == b.0);
+            members.dedup_by(|later, kept| {
+                let is_repeat = later.0 == kept.0;
+                if is_repeat {
+                    std::mem::swap(later, kept);
+                }
+                is_repeat
+            });
         }
         members.retain(|(_, value)| !value.is_null());
         Self(members.into())
