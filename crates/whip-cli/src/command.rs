@@ -7,6 +7,7 @@ mod budget;
 mod check;
 mod checkpoint;
 mod coercion;
+mod completions;
 mod control;
 mod counters;
 mod declared;
@@ -17,17 +18,22 @@ mod evidence;
 mod explain;
 mod explore;
 mod facts;
+mod fmt;
 mod fork;
 mod gov;
+mod graph;
 mod handles;
 mod inbox;
 mod infoflow;
 mod ingress;
+mod init;
 mod instances;
 mod issue;
 mod leases;
 mod ledger;
+mod lint;
 mod log;
+mod lsp;
 mod mailbox;
 mod mcp;
 mod memory;
@@ -79,10 +85,18 @@ pub(crate) struct InstanceArg {
 }
 
 commands! {
+    /// Create a small workflow with a test
+    Init(init::Args) => init::run,
     /// Check programs, and print what they compile to
     Check(check::Args) => check::check,
     /// Check one program, and print what it compiles to
     Compile(check::CompileArgs) => check::compile,
+    /// Rewrite source files in the standard layout
+    Fmt(fmt::Args) => fmt::run,
+    /// Check a program, and list what is unused or risky in it
+    Lint(lint::Args) => lint::run,
+    /// Draw a workflow's rules, facts and effects
+    Graph(graph::Args) => graph::run,
 
     /// Run the `test` blocks of programs, with no model and no real time
     Test(test::Args) => test::run,
@@ -198,4 +212,9 @@ commands! {
     Skill(skill::Args) => skill::run,
     /// Register MCP servers, and pin their tools
     Mcp(mcp::Args) => mcp::run,
+
+    /// Serve an editor over standard input and output
+    Lsp(lsp::Args) => lsp::run,
+    /// Print a shell's completions for whip
+    Completions(completions::Args) => completions::run,
 }

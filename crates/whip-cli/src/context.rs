@@ -132,7 +132,7 @@ impl Context {
         paths.map(|path| self.compile(path.as_ref(), &Options::default())).collect()
     }
 
-    fn show(&self, report: &Report) {
+    pub(crate) fn show(&self, report: &Report) {
         if !report.is_empty() {
             let colour = io::stderr().is_terminal() && self.environment.get("NO_COLOR").is_none();
             let _ = writeln!(io::stderr(), "{}", report.render(colour).trim_end());

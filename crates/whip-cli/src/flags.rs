@@ -28,6 +28,7 @@ pub(crate) struct RootFlag {
 }
 
 #[derive(Args, Default)]
+#[command(next_help_heading = "Scripts")]
 pub(crate) struct ScriptFlags {
     /// `dev` runs allowed commands; `hosted` runs only the scripts of a manifest
     #[arg(long, env = "WHIPPLESCRIPT_EXEC_PROFILE", value_name = "dev|hosted")]

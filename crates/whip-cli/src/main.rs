@@ -4,6 +4,7 @@ mod command;
 mod context;
 mod failure;
 mod flags;
+mod help;
 mod input;
 mod output;
 mod progress;
@@ -11,7 +12,7 @@ mod progress;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{FromArgMatches, Parser};
 use context::Context;
 use failure::{Exit, Failure, Kind};
 use output::Output;
@@ -40,10 +41,11 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(error) => return usage(&error).into(),
-    };
+    let cli =
+        match help::command().try_get_matches().and_then(|found| Cli::from_arg_matches(&found)) {
+            Ok(cli) => cli,
+            Err(error) => return usage(&error).into(),
+        };
     let environment = Environment::new(std::env::vars_os());
     let mut out = Output::new(cli.json);
     let stores = match Stores::new(cli.store, &environment) {

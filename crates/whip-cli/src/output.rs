@@ -40,6 +40,13 @@ impl Output {
         text.lines().for_each(|line| self.line(line));
     }
 
+    /// Text of the text form that whip made safe itself, or that a program will read.
+    pub(crate) fn verbatim(&mut self, text: &str) {
+        if !self.json {
+            self.write(|stdout| stdout.write_all(text.as_bytes()));
+        }
+    }
+
     /// The value of the JSON form.
     pub(crate) fn value(&mut self, value: &impl Serialize) {
         if self.json {

@@ -28,7 +28,7 @@ pub(crate) fn run(checker: &mut Checker, workflows: &[Workflow]) {
 }
 
 /// Every statement of a rule, in any block and at any depth.
-fn statements(rule: &Rule) -> impl Iterator<Item = &Statement> {
+pub(crate) fn statements(rule: &Rule) -> impl Iterator<Item = &Statement> {
     let mut unvisited: Vec<&Statement> =
         rule.blocks.values().flat_map(|block| &block.body).collect();
     std::iter::from_fn(move || {

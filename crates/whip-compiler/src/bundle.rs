@@ -20,7 +20,7 @@ pub(crate) struct Files {
 }
 
 impl Files {
-    fn add(&mut self, path: &Path, text: &str) -> u32 {
+    pub(crate) fn add(&mut self, path: &Path, text: &str) -> u32 {
         // One offset lies between two files, so the end of one is not the start of the next.
         let last = self.bases.last().zip(self.sources.last());
         let base = last.map_or(0, |(base, file)| base + file.text.len() as u32 + 1);

@@ -12,6 +12,7 @@ use whip_syntax::ast::Name;
 use crate::bundle::Files;
 use crate::diagnostic::{Diagnostics, Draft, listed, quoted};
 use crate::expand::{Declaration, Home, Instance, Unit};
+use crate::inspect::Uses;
 use crate::names::Names;
 use crate::types::Types;
 use crate::{Code, Options, Severity};
@@ -36,6 +37,8 @@ pub(crate) struct Checker<'a> {
     pub(crate) annotations: Vec<Annotation>,
     /// Where the text being checked stands, which decides what its names mean.
     pub(crate) home: Home,
+    /// Absent unless somebody will ask what the names mean.
+    pub(crate) uses: Option<Uses>,
     expanded: usize,
 }
 
@@ -55,6 +58,7 @@ impl<'a> Checker<'a> {
             packages: HashSet::default(),
             annotations: Vec::new(),
             home: Home::default(),
+            uses: None,
             expanded: 0,
         }
     }

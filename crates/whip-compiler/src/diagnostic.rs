@@ -18,10 +18,21 @@ const MOST_LISTED: usize = 12;
 /// A type or an expression is cut short at this length in a message.
 const LONGEST_QUOTE: usize = 120;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
     Error,
     Warning,
+    Info,
+}
+
+/// A change that an editor can make to solve a problem.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fix {
+    /// Writes this name in place of the one at fault.
+    Replace(String),
+    /// Adds a `use` of this package.
+    Import(String),
 }
 
 /// A problem at a place `S`, which is a file and a range once the compiler is done.
@@ -33,6 +44,7 @@ pub struct Diagnostic<S = whip_ir::Span> {
     pub message: String,
     /// What to write instead.
     pub help: Option<String>,
+    pub fix: Option<Fix>,
     /// Another place that explains this one.
     pub related: Option<(S, String)>,
     /// The steps that lead here, in order.
@@ -51,8 +63,15 @@ impl Draft {
     pub(crate) fn suggest(&mut self, likely: Option<impl Display>) -> &mut Self {
         if let Some(likely) = likely {
             self.help(format!("did you mean `{likely}`?"));
+            self.fix = Some(Fix::Replace(likely.to_string()));
         }
         self
+    }
+
+    /// Advises importing a standard package, which is named without `std.`.
+    pub(crate) fn import(&mut self, package: &str) -> &mut Self {
+        self.fix = Some(Fix::Import(format!("std.{package}")));
+        self.help(format!("add `use std.{package}` at the top of the file"))
     }
 
     pub(crate) fn related(&mut self, span: Span, label: &str) -> &mut Self {
@@ -88,14 +107,15 @@ impl Diagnostics {
             span,
             message,
             help: None,
+            fix: None,
             related: None,
             trail: Vec::new(),
         })
     }
 
     pub(crate) fn syntax(&mut self, error: SyntaxError) {
-        self.report(Severity::Error, error.kind.into(), error.span, error.message).help =
-            error.help;
+        let draft = self.report(Severity::Error, error.kind.into(), error.span, error.message);
+        (draft.help, draft.fix) = (error.help, error.likely.map(Fix::Replace));
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -130,9 +150,18 @@ impl Diagnostics {
     pub(crate) fn into_report(mut self, files: &Files) -> Report {
         self.drafts.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));
         self.drafts.dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
-        let place = |Draft { severity, code, span, message, help, related, trail }| {
+        let place = |Draft { severity, code, span, message, help, fix, related, trail }| {
             let related = related.map(|(span, label)| (files.locate(span), label));
-            Diagnostic { severity, code, span: files.locate(span), message, help, related, trail }
+            Diagnostic {
+                severity,
+                code,
+                span: files.locate(span),
+                message,
+                help,
+                fix,
+                related,
+                trail,
+            }
         };
         Report::new(files.sources().to_vec(), self.drafts.into_iter().map(place).collect())
     }

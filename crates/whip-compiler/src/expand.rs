@@ -12,6 +12,7 @@ use crate::checker::Checker;
 use crate::declare::Interface;
 use crate::diagnostic::{counted, listed};
 use crate::graph;
+use crate::inspect::Target;
 use crate::lower::RuleNotes;
 use crate::names::{Kind, declared_by};
 use crate::{Code, Tests};
@@ -185,6 +186,8 @@ impl<'a> Checker<'a> {
             }
             return None;
         };
+        self.note(&apply.pattern, Target::Site(pattern.name.span), None);
+        self.note(&pattern.name, Target::Site(pattern.name.span), None);
         let mut arguments = HashMap::default();
         for argument in self.distinct("argument", &apply.arguments, |argument| &argument.name) {
             let Some(value) = &argument.value else {

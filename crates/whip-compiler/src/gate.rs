@@ -29,5 +29,5 @@ fn diagnostic(Denial { test, span, message, help, trail }: Denial) -> Diagnostic
         Test::Ceiling => Code::Ceiling,
     };
     let (severity, help) = (Severity::Error, Some(help));
-    Diagnostic { severity, code, span, message, help, related: None, trail }
+    Diagnostic { severity, code, span, message, help, fix: None, related: None, trail }
 }

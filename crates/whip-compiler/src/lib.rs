@@ -12,6 +12,8 @@ mod diagnostic;
 mod expand;
 mod gate;
 mod graph;
+mod inspect;
+mod lint;
 mod lower;
 mod names;
 pub mod scenario;
@@ -22,8 +24,10 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub use diagnostic::{Code, Diagnostic, Report, Severity};
+pub use diagnostic::{Code, Diagnostic, Fix, Report, Severity};
 pub use gate::{Governed, govern};
+pub use inspect::{Index, Inspection, Mention, inspect};
+pub use lint::lint;
 pub use snapshot::{fingerprint, snapshot};
 use whip_ir::{Bundle, Program};
 
@@ -83,7 +87,7 @@ pub fn compile(
     sources: &dyn Sources,
     options: &Options,
 ) -> Result<Compiled, CompileError> {
-    build(path, sources, options, analysis::run)
+    build(path, sources, options, analysis::run, None)
 }
 
 /// Compiles a program that is one text, under the name `main.whip`.
@@ -98,17 +102,22 @@ pub fn load(bundle: &Bundle) -> Result<Program, CompileError> {
     let sources: BTreeMap<_, _> = bundle.files.iter().map(|f| (path(f), f.text.as_str())).collect();
     let root = bundle.files.first().map(path).unwrap_or_default();
     let options = Options { root: Some(bundle.root_workflow.to_string()), ..Options::default() };
-    Ok(build(&root, &sources, &options, |_, _| {})?.program)
+    Ok(build(&root, &sources, &options, |_, _| {}, None)?.program)
 }
+
+/// A last look at the checked program, by one who wants to know what each name refers to.
+type Review<'r> = &'r mut dyn FnMut(&mut Checker, &[whip_ir::Workflow]);
 
 fn build(
     path: &Path,
     sources: &dyn Sources,
     options: &Options,
     analyse: fn(&mut Checker, &[whip_ir::Workflow]),
+    review: Option<Review>,
 ) -> Result<Compiled, CompileError> {
     let bundle::Parsed { files, items, diagnostics } = bundle::read(path, sources)?;
     let mut checker = Checker::new(&files, options, diagnostics);
+    checker.uses = review.is_some().then(inspect::Uses::default);
     checker.expand(&items.iter().flatten().collect::<Vec<_>>());
     checker.declare_names();
     checker.declare_types();
@@ -116,6 +125,7 @@ fn build(
     analyse(&mut checker, &workflows);
     let root = checker.select_root();
     let scenarios = checker.scenarios(&mut workflows);
+    review.into_iter().for_each(|review| review(&mut checker, &workflows));
     let Checker { schema, annotations, diagnostics, .. } = checker;
     let refused = diagnostics.has_errors();
     let report = diagnostics.into_report(&files);

@@ -135,7 +135,7 @@ impl<'c, 'a> Lowering<'c, 'a> {
         let queries_before = self.workflow.queries.len();
         if let Some(prompt) = prompt_of(syntax) {
             let unbound = |(name, ty): (&Text, &Type)| (name.clone(), expr::UNKNOWN, ty.clone());
-            self.coercion_prompt(prompt, parameters.iter().map(unbound).collect());
+            self.coercion_prompt(syntax, prompt, parameters.iter().map(unbound).collect());
         } else {
             let message = format!("the coercion `{}` has no prompt", syntax.name);
             self.cx.error(Code::Coercion, syntax.name.span, message).help("add `prompt \"..\"`");

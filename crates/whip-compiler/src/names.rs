@@ -7,6 +7,7 @@ use whip_syntax::ast::{ExprKind, Item, ItemKind, Name, ResourceKind, Shape, Type
 
 use crate::Code;
 use crate::checker::Checker;
+use crate::inspect::Target;
 use crate::types::PRIMITIVES;
 
 /// Each kind has names of its own.
@@ -182,7 +183,11 @@ impl Checker<'_> {
     }
 
     pub(crate) fn lookup(&self, kind: Kind, name: &Name) -> Option<Found> {
-        self.lookup_exact(kind, &self.meant(kind, name).value)
+        let meant = self.meant(kind, name);
+        let found = self.lookup_exact(kind, &meant.value)?;
+        let written = if meant.span == name.span { name } else { &meant };
+        self.note(written, Target::Site(found.span), None);
+        Some(found)
     }
 
     /// Looks up a name that `apply` has already had its way with.

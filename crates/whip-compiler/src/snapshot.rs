@@ -8,7 +8,6 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter, Result};
 
 pub(crate) use expr::Printer;
-pub(crate) use rule::outcome;
 use whip_ir::{
     Agent, Class, ClassId, Days, Digest, EffectKind, Feed, Missed, Origin, Program, Recurrence,
     Rule, Schedule, Schema, Text, Type, Value, Workflow,

@@ -250,12 +250,11 @@ impl<'a> Checker<'a> {
 
     /// A declared class or enum, or else a built-in class.
     pub(crate) fn lookup_type(&self, name: &Name) -> Option<Type> {
-        let name = self.meant(Kind::Type, name).value;
-        match self.lookup_exact(Kind::Type, &name) {
-            Some(found) => self.types.declared.get(&found.index).cloned(),
-            None if self.names.is_excused(&name) => None,
-            None => self.types.builtin.named(&name).map(Type::Class),
+        if let Some(found) = self.lookup(Kind::Type, name) {
+            return self.types.declared.get(&found.index).cloned();
         }
+        let name = self.meant(Kind::Type, name).value;
+        self.types.builtin.named(&name).filter(|_| !self.names.is_excused(&name)).map(Type::Class)
     }
 
     pub(crate) fn class(&mut self, name: &Name) -> Option<ClassId> {

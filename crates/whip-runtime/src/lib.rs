@@ -23,7 +23,7 @@ pub use handle::{Handle, Request};
 pub use inspect::Inspector;
 pub use performers::Provider;
 pub use policy::{PINNED_KEY, PolicyError, load_policy, pinned_key, read_envelope};
-pub use source::compile_file;
+pub use source::{Disk, compile_file};
 pub use stores::{Stores, StoresError};
 pub use whip_ir::{Failure, InstanceId, Job, Outcome, Program, Recovery, Value, object};
 pub use worker::{Config, News, Stop, Until, Worker};

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use whip_compiler::{CompileError, Compiled, Options, Sources};
 
-struct Disk;
+/// Source files as they are saved.
+pub struct Disk;
 
 impl Sources for Disk {
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {

@@ -10,6 +10,8 @@ pub struct SyntaxError {
     pub span: Span,
     pub message: String,
     pub help: Option<String>,
+    /// The word that was probably meant.
+    pub likely: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +40,7 @@ pub enum ErrorKind {
 
 impl SyntaxError {
     pub(crate) fn new(kind: ErrorKind, span: Span, message: impl Into<String>) -> Self {
-        SyntaxError { kind, span, message: message.into(), help: None }
+        SyntaxError { kind, span, message: message.into(), help: None, likely: None }
     }
 
     /// Help that is already there is closer to the cause, and stays.
@@ -50,7 +52,8 @@ impl SyntaxError {
     /// Points to the one of `options` that `word` resembles, or else lists them.
     pub(crate) fn offering(self, word: &str, options: &[&str]) -> Self {
         match nearest(word, options.iter().copied()) {
-            Some(option) => self.help(format!("did you mean `{option}`?")),
+            Some(option) => Self { likely: Some(option.into()), ..self }
+                .help(format!("did you mean `{option}`?")),
             None if options.len() > MOST_LISTED => {
                 self.help(format!("the most common are `{}`", options[..MOST_LISTED].join("`, `")))
             }

@@ -6,6 +6,7 @@
 
 pub mod ast;
 mod error;
+mod format;
 mod kind;
 mod lexer;
 mod parser;
@@ -14,6 +15,7 @@ mod spelling;
 mod tree;
 
 pub use error::{ErrorKind, SyntaxError};
+pub use format::{format, without_layout};
 pub use kind::SyntaxKind;
 pub use span::Span;
 pub use spelling::nearest;

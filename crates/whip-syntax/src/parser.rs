@@ -16,6 +16,7 @@ mod types;
 
 use std::cell::Cell;
 
+pub(crate) use self::literal::{dedent, shared};
 use crate::ast::{Name, Spanned};
 use crate::lexer::{self, Token};
 use crate::tree::Node;

@@ -13,6 +13,7 @@ use crate::flags::RootFlag;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    /// The program, a `.whip` file
     file: PathBuf,
     #[command(flatten)]
     root: RootFlag,

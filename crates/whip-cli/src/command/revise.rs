@@ -14,6 +14,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     target: InstanceArg,
     /// The new program
+    /// The program, a `.whip` file
     file: PathBuf,
     /// Say what would happen, and change nothing
     #[arg(long)]

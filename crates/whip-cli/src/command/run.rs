@@ -22,6 +22,7 @@ use crate::progress::Progress;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[arg(required_unless_present = "instance")]
+    /// The program, a `.whip` file
     file: Option<PathBuf>,
     /// Continue this instance, recovering it first if its worker died
     #[arg(long, value_name = "ID", conflicts_with_all = ["file", "inputs", "key"])]

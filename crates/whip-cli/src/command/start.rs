@@ -14,6 +14,7 @@ use crate::input;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    /// The program, a `.whip` file
     file: PathBuf,
     #[command(flatten)]
     start: StartFlags,

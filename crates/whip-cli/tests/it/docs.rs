@@ -16,8 +16,8 @@ const CARGO: &str = r#"cargo() { while [ "$1" != -- ]; do shift; done; shift; wh
 
 #[test]
 fn every_snippet_in_the_manual_does_what_it_shows() {
-    let files =
-        ["", "docs", "examples"].map(|folder| repository().join(folder).read_dir().unwrap());
+    let files = ["", "docs", "examples", "skills/whipplescript-author"]
+        .map(|folder| repository().join(folder).read_dir().unwrap());
     let files = files.into_iter().flatten().map(|file| file.unwrap().path());
     let pages = files.filter(|file| file.extension().is_some_and(|extension| extension == "md"));
     let ran: usize = pages.map(|page| check_page(&page)).sum();

@@ -1,10 +1,13 @@
 #![cfg(test)]
 
+mod authoring;
 mod conformance;
 mod docs;
 mod examples;
 mod exec;
 mod governance;
+mod help;
+mod installing;
 mod issue;
 mod lab;
 mod models;

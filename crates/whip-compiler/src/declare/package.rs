@@ -44,7 +44,7 @@ impl<'a> Checker<'a> {
         if self.packages.insert(package) && !self.names.is_excused("use") {
             let code = if package == "script" { Code::ScriptImport } else { Code::PackageImport };
             self.warn(code, at, format!("{what} is used without `use std.{package}`"))
-                .help(format!("add `use std.{package}` at the top of the file"));
+                .import(package);
         }
     }
 }

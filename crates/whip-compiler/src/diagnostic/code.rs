@@ -227,6 +227,69 @@ pub enum Code {
     /// Under a policy: a read of something that the user may not see.
     #[strum(to_string = "policy.ceiling")]
     Ceiling,
+    /// Lint: a class that nothing refers to.
+    #[strum(to_string = "lint.unused_class")]
+    UnusedClass,
+    /// Lint: an enum that nothing refers to.
+    #[strum(to_string = "lint.unused_enum")]
+    UnusedEnum,
+    /// Lint: a coercion that nothing calls.
+    #[strum(to_string = "lint.unused_coerce")]
+    UnusedCoercion,
+    /// Lint: a lease that nothing refers to.
+    #[strum(to_string = "lint.unused_lease")]
+    UnusedLease,
+    /// Lint: a ledger that nothing refers to.
+    #[strum(to_string = "lint.unused_ledger")]
+    UnusedLedger,
+    /// Lint: a counter that nothing refers to.
+    #[strum(to_string = "lint.unused_counter")]
+    UnusedCounter,
+    /// Lint: a tracker that nothing refers to.
+    #[strum(to_string = "lint.unused_tracker")]
+    UnusedTracker,
+    /// Lint: a file store that nothing refers to.
+    #[strum(to_string = "lint.unused_file_store")]
+    UnusedFileStore,
+    /// Lint: a rule or flow with an empty body.
+    #[strum(to_string = "lint.noop_rule")]
+    NoopRule,
+    /// Lint: a `coerce` whose name is never used.
+    #[strum(to_string = "lint.coerce_result_unused")]
+    CoercionResultUnused,
+    /// Lint: a file store's glob is `**` or `**/*`.
+    #[strum(to_string = "lint.broad_file_grant")]
+    BroadFileGrant,
+    /// Lint: `after` blocks nested four deep, where `then` would do.
+    #[strum(to_string = "lint.deep_after_nesting")]
+    DeepAfterNesting,
+    /// Lint: a costly effect with no claim or lease, in a rule whose trigger can come back.
+    #[strum(to_string = "lint.readmission_unprotected_effect")]
+    Readmission,
+    /// Lint: `tools` on an agent that is not `owned`.
+    #[strum(to_string = "lint.tool_grant_requires_owned_harness")]
+    ToolGrant,
+    /// Lint: a required feature that depends on the installed `claude` or `codex`.
+    #[strum(to_string = "lint.agent_requires_probed_source")]
+    ProbedFeature,
+    /// Lint: an agent without `use std.agent`, `std.agent.claude` or `std.agent.codex`.
+    #[strum(to_string = "lint.missing_agent_import")]
+    MissingAgentImport,
+    /// Lint: `coerce`, `decide` or `prompt` without `use std.coercion`.
+    #[strum(to_string = "lint.missing_coercion_import")]
+    MissingCoercionImport,
+    /// Lint: a lease, counter or ledger without `use std.coord`.
+    #[strum(to_string = "lint.missing_coord_import")]
+    MissingCoordImport,
+    /// Lint: a file store without `use std.files`.
+    #[strum(to_string = "lint.missing_files_import")]
+    MissingFilesImport,
+    /// Lint: a signal, or a source other than a clock, without `use std.ingress`.
+    #[strum(to_string = "lint.missing_ingress_import")]
+    MissingIngressImport,
+    /// Lint: a tracker without `use std.tracker`.
+    #[strum(to_string = "lint.missing_tracker_import")]
+    MissingTrackerImport,
 }
 
 impl Code {

@@ -1,10 +1,13 @@
 use std::ops::Range;
+use std::path::Path;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 use serde_json::{Value, json};
 use whip_ir::{SourceFile, Span};
+use whip_syntax::SyntaxError;
 
-use super::{Code, Diagnostic, Severity, counted};
+use super::{Code, Diagnostic, Diagnostics, Severity, counted};
+use crate::bundle::Files;
 
 /// Nobody reads further, and each rendering counts the lines above it.
 const MOST_RENDERED: usize = 100;
@@ -12,7 +15,7 @@ const MOST_RENDERED: usize = 100;
 const CONTEXT_BYTES: usize = 2_000;
 
 /// Diagnostics in source order, with the files that they point into.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     files: Vec<SourceFile>,
     diagnostics: Vec<Diagnostic>,
@@ -21,6 +24,14 @@ pub struct Report {
 impl Report {
     pub(crate) fn new(files: Vec<SourceFile>, diagnostics: Vec<Diagnostic>) -> Self {
         Self { files, diagnostics }
+    }
+
+    /// The report for a text that was only parsed.
+    pub fn of_syntax(path: &Path, text: &str, errors: Vec<SyntaxError>) -> Self {
+        let (mut files, mut diagnostics) = (Files::default(), Diagnostics::default());
+        files.add(path, text);
+        errors.into_iter().for_each(|error| diagnostics.syntax(error));
+        diagnostics.into_report(&files)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -44,7 +55,9 @@ impl Report {
     /// Each diagnostic under its source line, errors first, with no final newline.
     pub fn render(&self, colour: bool) -> String {
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-        let ordered = self.of(Severity::Error).chain(self.of(Severity::Warning));
+        let ordered = [Severity::Error, Severity::Warning, Severity::Info]
+            .into_iter()
+            .flat_map(|s| self.of(s));
         let mut rendered: Vec<String> =
             ordered.take(MOST_RENDERED).map(|one| renderer.render(&[self.group(one)])).collect();
         if self.diagnostics.len() > MOST_RENDERED {
@@ -84,6 +97,7 @@ impl Report {
         let level = match diagnostic.severity {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
+            Severity::Info => Level::INFO,
         };
         let title = level.primary_title(&diagnostic.message).id(diagnostic.code.to_string());
         let related = diagnostic.related.iter().map(|(span, label)| {

@@ -12,7 +12,7 @@ use super::mention::mentions;
 use super::scope::{Binding, Role};
 use super::{Cursor, Lowering};
 use crate::names::Kind;
-use crate::{Code, Severity, snapshot};
+use crate::{Code, Severity};
 
 pub(super) struct Continuation<'a> {
     block: BlockId,
@@ -199,7 +199,7 @@ impl<'a> Lowering<'_, 'a> {
         out: &mut Vec<Statement>,
     ) -> BlockId {
         let key = self.rule.handles.get_index(handle.0).map_or("", |(key, _)| key);
-        let purpose = format!("{key} {}", snapshot::outcome(on));
+        let purpose = format!("{key} {on}");
         let trigger = Trigger::After { handle, on: on.clone(), payload: None, outcome: None };
         let block = self.add_block(&purpose, trigger, span);
         self.emit(Action::Await(block), span, out);

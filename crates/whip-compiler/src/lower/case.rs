@@ -146,7 +146,9 @@ impl<'c, 'a> Lowering<'c, 'a> {
                 Pattern::Equal((word == "true").into())
             }
             (_, present) if is_value && *present != Type::Bool => {
-                match self.cx.member_with(ty, &name) {
+                let member = self.cx.member_with(ty, &name);
+                self.cx.note_variant(&name, member);
+                match member {
                     Some(Type::Enum(_)) => Pattern::Variant(name.value),
                     _ => Pattern::Equal(name.value.into()),
                 }

@@ -14,6 +14,7 @@ use super::region::LapseArm;
 use super::scope::ScopeId;
 use crate::Code;
 use crate::expand::Home;
+use crate::inspect::Target;
 
 /// How an effect is named: by `as`, or with `true` by `then`.
 type Key<'a> = (&'a str, bool);
@@ -150,8 +151,10 @@ impl<'a> Lowering<'_, 'a> {
     /// Gives a handle to each effect name of the current frame.
     pub(super) fn declare_effects(&mut self, body: &'a ast::Block) {
         for (key @ (name, by_then), named) in self.survey(body).found {
-            let known = self.effects.frames[self.at.frame].names.get(&key).and_then(|n| n.handle);
-            if let Some(handle) = known {
+            let known = self.effects.frames[self.at.frame].names.get(&key).copied();
+            let first = known.filter(|_| !by_then).unwrap_or(named);
+            self.cx.note(named.name, Target::Site(first.name.span), None);
+            if let Some(handle) = known.and_then(|known| known.handle) {
                 self.effects.handles[handle.0].unlowered += 1;
                 continue;
             }
@@ -195,9 +198,16 @@ impl<'a> Lowering<'_, 'a> {
         self.lookup_effect(name, false)
     }
 
+    /// As [`Self::effect_named`], for a name that the author uses here.
+    pub(super) fn used_effect(&self, name: &Name) -> Option<Named<'a>> {
+        let named = self.effect_named(name)?;
+        self.cx.note(name, Target::Site(named.name.span), None);
+        Some(named)
+    }
+
     /// The handle for `after` or `cancel`. A name with none is reported.
     pub(super) fn find_handle(&mut self, name: &Name) -> Option<HandleId> {
-        if let Some(named) = self.effect_named(name) {
+        if let Some(named) = self.used_effect(name) {
             return named.handle;
         }
         let names = self.effects.frames[self.at.frame].names.keys().map(|(name, _)| *name);

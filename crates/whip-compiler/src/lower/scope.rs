@@ -10,6 +10,7 @@ use whip_syntax::ast::{self, Name};
 use super::Lowering;
 use crate::Code;
 use crate::expand::Home;
+use crate::inspect::Target;
 use crate::snapshot::Printer;
 
 #[rustfmt::skip]
@@ -63,7 +64,7 @@ pub(super) struct Proof {
 
 #[derive(Clone)]
 pub(super) enum Entry<'a> {
-    Binding(Text, Binding<'a>),
+    Binding(Name, Binding<'a>),
     Proof(Proof),
 }
 
@@ -119,8 +120,13 @@ fn holds_query(expr: &Expr) -> bool {
 impl<'a> Lowering<'_, 'a> {
     pub(super) fn bind(&mut self, name: &Name, binding: Binding<'a>) {
         self.refuse_reserved(name);
+        self.define(name, binding);
+    }
 
-        self.enter(Entry::Binding(name.value.clone(), binding));
+    /// As [`Self::bind`], where any word will do.
+    pub(super) fn define(&mut self, name: &Name, binding: Binding<'a>) {
+        self.cx.note(name, Target::Site(name.span), Some(&binding.ty));
+        self.enter(Entry::Binding(name.clone(), binding));
     }
 
     pub(super) fn enter(&mut self, entry: Entry<'a>) {
@@ -138,7 +144,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     /// Innermost first.
-    pub(super) fn bindings(&self) -> impl Iterator<Item = (&Text, &Binding<'a>)> {
+    pub(super) fn bindings(&self) -> impl Iterator<Item = (&Name, &Binding<'a>)> {
         self.scopes.entries(self.at.scope).filter_map(|(_, entry)| match entry {
             Entry::Binding(name, binding) => Some((name, binding)),
             Entry::Proof(_) => None,
@@ -146,7 +152,14 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub(super) fn binding(&self, name: &str) -> Option<&Binding<'a>> {
-        self.bindings().find(|(bound, _)| *bound == name).map(|(_, binding)| binding)
+        self.bindings().find(|(bound, _)| bound.value == name).map(|(_, binding)| binding)
+    }
+
+    /// As [`Self::binding`], for a name that the author uses here.
+    pub(super) fn used_binding(&self, name: &Name) -> Option<&Binding<'a>> {
+        let (site, binding) = self.bindings().find(|(bound, _)| bound.value == name.value)?;
+        self.cx.note(name, Target::Site(site.span), Some(&binding.ty));
+        Some(binding)
     }
 
     /// Takes in what follows from `condition` being `truth`.

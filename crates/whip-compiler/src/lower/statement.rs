@@ -8,6 +8,7 @@ use super::Lowering;
 use super::expr::{UNKNOWN, object};
 use super::scope::{Binding, Role};
 use crate::Code;
+use crate::inspect::Target;
 use crate::types::members;
 
 impl<'a> Lowering<'_, 'a> {
@@ -152,7 +153,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     fn done(&mut self, name: &Name) -> Option<Action> {
-        match self.binding(name).map(|binding| &binding.role) {
+        match self.used_binding(name).map(|binding| &binding.role) {
             Some(Role::Fact(identity)) => return Some(Action::Done(identity.clone())),
             None if self.effect_named(name).is_none() => self.report_unbound(name, None),
             _ => {
@@ -170,6 +171,7 @@ impl<'a> Lowering<'_, 'a> {
         Terminal { contract, payload }: &'a Terminal,
     ) -> Action {
         let ty = self.contract(verdict, contract);
+        self.cx.note(contract, Target::ContractOf(self.cx.home.workflow), Some(&ty));
         let is_shape = |ty: &Type| matches!(ty, Type::Class(_) | Type::Map(_) | Type::Dynamic);
         let value = match (payload, ty.present()) {
             (Payload::Value(value), _) => self.conformed(value, &ty),

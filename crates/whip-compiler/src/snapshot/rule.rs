@@ -1,23 +1,8 @@
 use std::fmt::{Formatter, Result};
 
-use whip_ir::{
-    Action, BlockId, Ending, On, Pattern, Place, Request, Rule, Slot, Statement, Trigger, Value,
-};
+use whip_ir::{Action, BlockId, Pattern, Place, Request, Rule, Slot, Statement, Trigger, Value};
 
 use super::{Printer, clause, list};
-
-/// The outcome as an `after` block spells it.
-pub(crate) fn outcome(on: &On) -> String {
-    match on {
-        On::Ends(Ending::Completed) => "succeeds".into(),
-        On::Ends(Ending::Failed) => "fails".into(),
-        On::Ends(Ending::TimedOut) => "times out".into(),
-        On::Ends(Ending::Cancelled) => "cancelled".into(),
-        On::Completes => "completes".into(),
-        On::Variant(name) => name.to_lowercase().into(),
-        On::Reaches(name) => format!("reaches {}", Value::from(name)),
-    }
-}
 
 impl<'a> Printer<'a> {
     pub(super) fn write_rule(self, name: &str, f: &mut Formatter) -> Result {
@@ -89,7 +74,7 @@ impl<'a> Printer<'a> {
     fn write_block(self, id: BlockId, depth: usize, f: &mut Formatter) -> Result {
         let block = self.rule.block(id);
         if let Trigger::After { handle, on, payload, outcome: ending } = &block.trigger {
-            write!(f, "after {} {}", self.handle(*handle), outcome(on))?;
+            write!(f, "after {} {on}", self.handle(*handle))?;
             write!(f, "{}", clause("as", ending.or(*payload).map(|slot| self.slot(slot))))?;
             write!(f, "{}", clause("with", ending.and(*payload).map(|slot| self.slot(slot))))?;
         }

@@ -1,7 +1,9 @@
 #![cfg(test)]
 
 mod bundle;
+mod formatting;
 mod limits;
+mod lints;
 mod lowering;
 mod manual;
 mod mistakes;

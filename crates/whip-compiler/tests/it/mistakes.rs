@@ -88,8 +88,11 @@ fn each_diagnostic_says_what_is_wrong_and_where() {
 #[test]
 fn every_code_has_a_case() {
     let covered: BTreeSet<&str> = Case::all().map(|case| case.code()).collect();
-    let others: Vec<Code> =
-        Code::iter().filter(|code| !covered.contains(&*code.to_string())).collect();
+    // Lints and policies are no part of a plain compile, and have tests of their own.
+    let is_covered = |code: &str| {
+        covered.contains(code) || code.starts_with("lint.") || code.starts_with("policy.")
+    };
+    let others: Vec<Code> = Code::iter().filter(|code| !is_covered(&code.to_string())).collect();
     // These take bytes or sizes that do not fit in a case; `bundle` and `limits` have them.
     assert_eq!(others, [Code::Encoding, Code::TooDeep, Code::TooLarge]);
 }

@@ -23,7 +23,7 @@ fn survives(source: &str) {
     }
 }
 
-fn valid_programs() -> Vec<String> {
+pub(crate) fn valid_programs() -> Vec<String> {
     let whole = PROGRAMS.iter().cycle().take(200).map(|(_, source)| source.to_string());
     whole.chain(Case::all().map(|case| case.source(true))).collect()
 }

@@ -1,5 +1,7 @@
 //! Rules: what they match, and the blocks that each firing commits.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -231,5 +233,20 @@ impl Rule {
 
     pub fn request(&self, id: RequestId) -> &Request {
         &self.requests[id.0]
+    }
+}
+
+/// As it is written after `after name`.
+impl fmt::Display for On {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            On::Ends(Ending::Completed) => f.write_str("succeeds"),
+            On::Ends(Ending::Failed) => f.write_str("fails"),
+            On::Ends(Ending::TimedOut) => f.write_str("times out"),
+            On::Ends(Ending::Cancelled) => f.write_str("cancelled"),
+            On::Completes => f.write_str("completes"),
+            On::Variant(name) => f.write_str(&name.to_lowercase()),
+            On::Reaches(name) => write!(f, "reaches {}", crate::Value::from(name)),
+        }
     }
 }

@@ -211,7 +211,7 @@ fn find_hole(text: &str, quoting: Quoting) -> Option<usize> {
 
 /// The range of `lines` without blank lines at either end or the first line's share of the common
 /// indentation, and that indentation.
-fn dedent(text: &str, lines: Range<usize>) -> (Range<usize>, &str) {
+pub(crate) fn dedent(text: &str, lines: Range<usize>) -> (Range<usize>, &str) {
     let mut found: Option<(Range<usize>, &str)> = None;
     let mut start = lines.start;
     for line in text[lines].split_inclusive(LINE_ENDS) {
@@ -229,6 +229,6 @@ fn dedent(text: &str, lines: Range<usize>) -> (Range<usize>, &str) {
 }
 
 /// The part of `indentation` that `line` starts with.
-fn shared<'a>(indentation: &'a str, line: &str) -> &'a str {
+pub(crate) fn shared<'a>(indentation: &'a str, line: &str) -> &'a str {
     &indentation[..indentation.bytes().zip(line.bytes()).take_while(|(a, b)| a == b).count()]
 }

@@ -98,10 +98,9 @@ impl<'a> Lowering<'_, 'a> {
             self.query(range, filter, |_| (Fold::Aggregate(Aggregate::List, Expr::Row(0)), ()));
         let lowered =
             Lowered { rows, export: Some(query), ..lowered? }.with("schema", constant(name));
-        Some(
-            lowered
-                .with("mode", mode)
-                .with("filter", constant(filter.map(|filter| self.on_one_line(filter)))),
-        )
+        Some(lowered.with("mode", mode).with(
+            "filter",
+            constant(filter.map(|f| whip_syntax::without_layout(self.cx.files.text(f.span)))),
+        ))
     }
 }

@@ -1,5 +1,6 @@
 //! Effects that ask an agent, a person or a model.
 
+use foldhash::HashMap;
 use whip_ir::{EffectKind, Expr, Object, Statement, Text, Type, Value, text};
 use whip_syntax::Span;
 use whip_syntax::ast::{self, ExprKind, ItemKind, Modifiers, Name, Template};
@@ -8,7 +9,7 @@ use super::{Lowered, texts};
 use crate::Code;
 use crate::expand::Home;
 use crate::lower::expr::{UNKNOWN, constant, object};
-use crate::lower::scope::{Binding, Entry, ScopeId};
+use crate::lower::scope::{Binding, ScopeId};
 use crate::lower::{Lowering, Reading, prompt_of};
 use crate::names::Kind;
 use crate::types::{Members, literals};
@@ -118,8 +119,9 @@ impl<'a> Lowering<'_, 'a> {
         let arguments = object(numbered);
         let home = Home { workflow: self.cx.home.workflow, ..declaration.home };
         let rendered = match is_callable && parameters.len() == syntax.parameters.len() {
-            true => self
-                .elsewhere(ScopeId::EMPTY, home, |this| this.coercion_prompt(template, parameters)),
+            true => self.elsewhere(ScopeId::EMPTY, home, |this| {
+                this.coercion_prompt(syntax, template, parameters)
+            }),
             false => UNKNOWN,
         };
         let lowered = self.model_call(&found.name, coercion.output, rendered, template);
@@ -128,12 +130,15 @@ impl<'a> Lowering<'_, 'a> {
 
     pub(in crate::lower) fn coercion_prompt(
         &mut self,
+        syntax: &ast::Coercion,
         template: &'a Template,
         parameters: Vec<(Text, Expr, Type)>,
     ) -> Expr {
         self.reading = Reading::Prompt;
+        let sites: HashMap<_, _> =
+            syntax.parameters.iter().map(|p| (&p.name.value, &p.name)).collect();
         for (name, value, ty) in parameters {
-            self.enter(Entry::Binding(name, Binding::value(value, ty)));
+            self.define(sites[&name], Binding::value(value, ty));
         }
         self.typed_prompt(template)
     }

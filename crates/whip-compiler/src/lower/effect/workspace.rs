@@ -88,13 +88,13 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     fn held(&mut self, name: &Name) -> Held {
-        let (origin, value): (Option<(&Effect, _)>, _) = match self.binding(name) {
+        let (origin, value): (Option<(&Effect, _)>, _) = match self.used_binding(name) {
             Some(binding) if let Role::Result(effect, handle) = binding.role => {
                 (Some((effect, Some(handle))), Some(binding.expr.clone()))
             }
             // Inside its other blocks the effect's name denotes a failure, yet still names it.
             Some(binding) if self.cx.types.builtin.is_issue(&binding.ty) => (None, None),
-            _ => (self.effect_named(name).map(|named| (named.effect, named.handle)), None),
+            _ => (self.used_effect(name).map(|named| (named.effect, named.handle)), None),
         };
         match origin.map(|(effect, handle)| (&effect.kind, handle)) {
             Some((Syntax::Acquire { lease, .. }, Some(handle))) => {

@@ -7,6 +7,7 @@ use super::{Quirk, Typed, constant};
 use crate::Code;
 use crate::checker::Checker;
 use crate::diagnostic::listed;
+use crate::inspect::Target;
 use crate::lower::scope::{Binding, Role};
 use crate::lower::{Lowering, Reading};
 use crate::names::Kind;
@@ -14,8 +15,9 @@ use crate::names::Kind;
 impl Checker<'_> {
     /// The field of that name; its absence is reported.
     pub(crate) fn field_of(&mut self, class: ClassId, name: &Name) -> Option<Field> {
+        let found = self.schema[class].fields.get(&name.value).cloned();
+        found.iter().for_each(|field| self.note(name, Target::FieldOf(class), Some(&field.ty)));
         let class = &self.schema[class];
-        let found = class.fields.get(&name.value).cloned();
         if found.is_none() {
             let message = format!("`{}` has no field `{name}`", class.name);
             let likely = self.diagnostics.nearest(name, class.fields.keys());
@@ -33,10 +35,11 @@ impl Checker<'_> {
 impl<'a> Lowering<'_, 'a> {
     /// In order of preference: a field of a row, a binding, a pattern's argument, a symbol.
     pub(in crate::lower) fn name(&mut self, name: &Name, symbols: Option<&Type>) -> Typed {
-        if let Some(field) = self.row_field(name) {
+        if let Some((class, field)) = self.row_field(name) {
+            self.cx.note(name, Target::FieldOf(class), Some(&field.ty));
             return field;
         }
-        if let Some(Binding { expr, ty, role }) = self.binding(name).cloned() {
+        if let Some(Binding { expr, ty, role }) = self.used_binding(name).cloned() {
             let Role::Argument(argument, scope, home) = role else { return Typed::new(expr, ty) };
             let rows = std::mem::take(&mut self.rows);
             let expr = self.elsewhere(scope, home, |this| this.operand(argument, &ty));
@@ -56,15 +59,16 @@ impl<'a> Lowering<'_, 'a> {
         Typed::unknown()
     }
 
-    pub(super) fn row_field(&self, name: &str) -> Option<Typed> {
+    pub(super) fn row_field(&self, name: &str) -> Option<(ClassId, Typed)> {
         self.rows.iter().rev().enumerate().find_map(|(depth, row)| {
             let Type::Class(class) = row else { return None };
-            Some(read(Expr::Row(depth), name, self.cx.schema[*class].fields.get(name)?))
+            Some((*class, read(Expr::Row(depth), name, self.cx.schema[*class].fields.get(name)?)))
         })
     }
 
     fn symbol(&mut self, name: &Name, symbols: Option<&Type>) -> Option<Typed> {
         let member = symbols.and_then(|ty| self.cx.member_with(ty, name));
+        self.cx.note_variant(name, member);
         let Some(ty) = member.filter(|ty| !matches!(ty, Type::Agent(_))) else {
             let agent = self.cx.lookup(Kind::AGENT, name)?.name;
             return Some(Typed::new(constant(&agent), Type::Agent([agent].into())));
@@ -82,7 +86,7 @@ impl<'a> Lowering<'_, 'a> {
         if self.cx.names.is_excused(name) {
             return;
         }
-        let bindings = self.bindings().map(|(bound, _)| bound.as_str());
+        let bindings = self.bindings().map(|(bound, _)| bound.value.as_str());
         let likely = self.cx.diagnostics.nearest(name, bindings.chain(self.other_names()));
         if self.reading == Reading::Prompt {
             let message = format!("`{name}` is not a parameter of this coercion");

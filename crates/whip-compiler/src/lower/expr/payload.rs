@@ -7,6 +7,7 @@ use whip_syntax::ast::{self, ExprKind, Fields, Name, Projection};
 use super::{Quirk, Typed, UNKNOWN, array, constant, object};
 use crate::Code;
 use crate::diagnostic::listed;
+use crate::inspect::Target;
 use crate::lower::Lowering;
 use crate::types::{is_textual, members, widened};
 
@@ -176,6 +177,7 @@ impl<'a> Lowering<'_, 'a> {
             return Typed::unknown();
         };
         let enumeration = symbols.and_then(|ty| self.cx.member_with(ty, name));
+        self.cx.note_variant(name, enumeration);
         let variant = enumeration.and_then(|ty| self.cx.variant_class(ty, name));
         if let Some(ty @ Type::Enum(_)) = enumeration.or(symbols.map(Type::present))
             && variant.is_none()
@@ -336,7 +338,9 @@ impl<'a> Lowering<'_, 'a> {
                 _ => true,
             };
             if is_shared && !members.contains_key(&name) {
-                let member = self.copied(source, &Name { value: name.clone(), span }, &field.ty);
+                let implied = Name { value: name.clone(), span };
+                self.cx.note(&implied, Target::FieldOf(class), None);
+                let member = self.copied(source, &implied, &field.ty);
                 members.insert(name, member);
             }
         }

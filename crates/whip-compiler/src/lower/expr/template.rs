@@ -99,7 +99,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     /// The source of an expression, without the layout that formatting may change.
-    pub(in crate::lower) fn on_one_line(&self, syntax: &ast::Expr) -> String {
+    fn on_one_line(&self, syntax: &ast::Expr) -> String {
         self.cx.files.text(syntax.span).split_whitespace().collect::<Vec<_>>().join(" ")
     }
 }
