@@ -1,5 +1,6 @@
 //! What an editor asks of a program: its problems, and what each name in it means.
 
+mod scenario;
 mod uses;
 
 use std::path::Path;

@@ -50,6 +50,7 @@ impl<'a> Checker<'a> {
             }
             let script = root.map(|root| {
                 self.home = Home { workflow: Some(root), ..home };
+                self.note_scenario(syntax, &workflows[root]);
                 Lowering::new(self, &mut workflows[root]).script(syntax, &callees)
             });
             let Some(outer) = apart else { continue };

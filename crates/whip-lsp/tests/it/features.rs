@@ -108,6 +108,22 @@ fn a_rename_reaches_holes_queries_and_files_that_are_not_open() {
 }
 
 #[test]
+fn a_rename_reaches_test_blocks() {
+    let test = r#"test "it sells" {
+        given input { order { sku "a", buyer { name "b" } } }
+        stub agent clerk succeeds  stub coerce grade returns { value Good }
+        expect rule sell fired  expect Order where sku == "a"
+    }"#;
+    let source = [TYPES, MAIN.split_once('\n').unwrap().1, test].concat();
+    for old in ["sku", "name", "clerk", "grade", "Good", "Order", "sell "] {
+        let (mut editor, new) = (Editor::new(&[("main.whip", &source)]), format!("My{old}"));
+        let edit = editor.ask("rename", &format!("^{old}"), json!({ "newName": new.trim() }));
+        editor.apply(&edit.unwrap()["changes"]);
+        assert_eq!(editor.text("main.whip"), source.replace(old, &new));
+    }
+}
+
+#[test]
 fn a_rename_keeps_the_prefix_of_an_applied_pattern() {
     let source =
         "@service workflow W pattern P { class Job {} } apply P as my {} assert empty(my_Job)";
