@@ -7,8 +7,8 @@ mod text;
 use whip_ir::{IndexSet, Program, Text};
 
 /// Past these sizes a layout takes long, and nobody can read it.
-const MOST_NODES: usize = 400;
-const MOST_EDGES: usize = 800;
+const MOST_NODES: usize = 300;
+const MOST_EDGES: usize = 400;
 
 #[derive(Clone, Copy, Debug, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
