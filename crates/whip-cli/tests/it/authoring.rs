@@ -120,3 +120,13 @@ fn a_graph_too_large_to_lay_out_is_refused_and_still_has_a_text_form() {
     assert!(ran.code == 1 && ran.stderr.contains("--format dot"));
     assert!(sandbox.ok(["graph", "a.whip", "--format", "dot"]).contains("r499"));
 }
+
+#[test]
+fn the_examples_are_formatted() {
+    let sandbox = Sandbox::new();
+    let files = walkdir::WalkDir::new(sandbox.path("examples")).into_iter();
+    let programs = files.map(|file| file.unwrap().into_path());
+    let programs = programs.filter(|path| path.extension().is_some_and(|it| it == "whip"));
+    let arguments = ["fmt".into(), "--check".into()].into_iter().chain(programs);
+    assert_eq!(sandbox.whip(arguments).stdout, "");
+}
