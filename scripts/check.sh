@@ -7,4 +7,5 @@ cargo test --workspace --locked
 cargo fmt --all --check
 cargo clippy --workspace --all-targets --locked -- -D warnings
 scripts/check-other-languages.sh
+scripts/check-editors.sh
 scripts/check-postgres.sh

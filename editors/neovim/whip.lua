@@ -1,0 +1,3 @@
+vim.filetype.add({ extension = { whip = "whip", coerce = "whip" } })
+vim.lsp.config("whip", { cmd = { "whip", "lsp" }, filetypes = { "whip" } })
+vim.lsp.enable("whip")
