@@ -20,7 +20,7 @@ sha256() {
     if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi | cut -d ' ' -f 1
 }
 
-[ $# -ge 1 ] && [ $# -le 2 ] || fail "usage: install.sh ARCHIVE [FOLDER]"
+if [ $# -lt 1 ] || [ $# -gt 2 ]; then fail "usage: install.sh ARCHIVE [FOLDER]"; fi
 archive=$1
 folder=${2:-$HOME/.local/bin}
 work=$(mktemp -d)

@@ -1,0 +1,29 @@
+site_name: WhippleScript
+theme: readthedocs
+strict: true
+
+nav:
+  - index.md
+  - Learn:
+      - quickstart.md
+      - tutorial.md
+      - authoring.md
+      - editors.md
+  - Providers:
+      - models.md
+      - agents.md
+      - files.md
+      - scripts.md
+      - input.md
+      - workspace.md
+  - Operate:
+      - running.md
+      - operations.md
+      - policies.md
+      - embedding.md
+  - Reference:
+      - language.md
+      - cli.md
+      - json.md
+      - diagnostics.md
+      - architecture.md
