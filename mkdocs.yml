@@ -20,6 +20,7 @@ nav:
       - running.md
       - operations.md
       - policies.md
+      - packages.md
       - embedding.md
   - Reference:
       - language.md

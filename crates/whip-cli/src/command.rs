@@ -38,6 +38,7 @@ mod mailbox;
 mod mcp;
 mod memory;
 mod message;
+mod package;
 mod progression;
 mod prune;
 mod restore;
@@ -53,6 +54,7 @@ mod status;
 mod step;
 mod test;
 mod trace;
+mod verify_report;
 mod worker;
 
 use crate::context::Context;
@@ -191,6 +193,10 @@ commands! {
     /// List and verify the scripts of a manifest
     Script(script::Args) => script::run,
 
+    /// Check, lock and sync packages
+    Package(package::Args) => package::run,
+    /// Check that a report is whole, and true of the source as it is now
+    VerifyReport(verify_report::Args) => verify_report::run,
     /// Sign and verify policies, and ask for grants
     Gov(gov::Args) => gov::run,
     /// Check programs against the policy, in a conversation on standard input

@@ -2,10 +2,10 @@
 
 use std::cell::OnceCell;
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use whip_compiler::{CompileError, Compiled, Governed, Options, Report};
+use whip_compiler::{Code, CompileError, Compiled, Governed, Options, Report, Severity};
 use whip_engine::{Archive, Command, Receipt};
 use whip_ir::{InstanceId, Program};
 use whip_policy::Policy;
@@ -13,7 +13,7 @@ use whip_providers::process::Environment;
 use whip_reports::History;
 use whip_runtime::{Inspector, Stores, Worker};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Kind};
 use crate::flags::WorkerFlags;
 use crate::output::Output;
 
@@ -23,6 +23,7 @@ pub(crate) struct Context {
     pub environment: Environment,
     /// `--input`.
     pub input: Option<String>,
+    pub package_lock: Option<PathBuf>,
     pub policy: OnceCell<Option<Arc<Policy>>>,
 }
 
@@ -84,7 +85,7 @@ impl Context {
         path: &Path,
         options: &Options,
     ) -> Result<Compiled, CompileError> {
-        let compiled = whip_runtime::compile_file(path, options);
+        let compiled = whip_runtime::compile_locked(path, self.package_lock.as_deref(), options);
         if let Ok(Compiled { warnings: report, .. }) | Err(CompileError::Refused(report)) =
             &compiled
         {
@@ -99,9 +100,15 @@ impl Context {
 
     /// Compiles a program that is to run, and so must pass the policy.
     pub(crate) fn admit(&self, path: &Path, options: &Options) -> Result<Arc<Program>, Failure> {
-        let (policy, program) = (self.policy()?, self.compile(path, options)?);
+        let policy = self.policy()?;
+        let Compiled { program, warnings, .. } = self.try_compile(path, options)?;
+        if warnings.has(Severity::Warning, Code::UnlockedPackage) {
+            let message =
+                "the program imports a package that is not locked; run `whip package sync`";
+            return Err(Failure::new(Kind::PackageLock, message));
+        }
         policy.map_or(Ok(()), |policy| self.govern(&program, &policy).verdict)?;
-        Ok(program)
+        Ok(Arc::new(program))
     }
 
     /// Analyses a program, and shows its denials on standard error.

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
-use whip_compiler::CompileError;
+use whip_compiler::{Code, CompileError, Severity};
 use whip_engine::{EngineError, Rejection};
 use whip_store::StoreError;
 
@@ -29,6 +29,8 @@ pub(crate) enum Kind {
     Setup,
     Io,
     Diagnostics,
+    PackageLock,
+    ConstructGraph,
     NotFound,
     Refused,
     Store,
@@ -59,9 +61,13 @@ impl Failure {
     pub(crate) fn exit(&self) -> Exit {
         match self.kind {
             Kind::Usage | Kind::InvalidInput | Kind::Setup => Exit::Usage,
-            Kind::Io | Kind::Diagnostics | Kind::NotFound | Kind::Refused | Kind::Store => {
-                Exit::Failed
-            }
+            Kind::Io
+            | Kind::Diagnostics
+            | Kind::PackageLock
+            | Kind::ConstructGraph
+            | Kind::NotFound
+            | Kind::Refused
+            | Kind::Store => Exit::Failed,
         }
     }
 }
@@ -146,6 +152,12 @@ impl From<CompileError> for Failure {
     /// A report has been shown by the time that it fails a command.
     fn from(error: CompileError) -> Self {
         match error {
+            CompileError::Lock(_) => Self::new(Kind::PackageLock, error),
+            CompileError::Refused(ref report)
+                if report.has(Severity::Error, Code::UnlockedPackage) =>
+            {
+                Self::new(Kind::PackageLock, error).already_shown()
+            }
             CompileError::Refused(_) => Self::new(Kind::Diagnostics, error).already_shown(),
             CompileError::Unreadable { .. } => Self::new(Kind::Io, error),
         }

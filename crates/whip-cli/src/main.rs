@@ -10,6 +10,7 @@ mod output;
 mod progress;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{FromArgMatches, Parser};
@@ -36,6 +37,9 @@ struct Cli {
     /// The input for `start` and `run`: an object keyed by input name, or @FILE
     #[arg(long, global = true, value_name = "JSON", help_heading = "Global options")]
     input: Option<String>,
+    /// The package lock [default: the nearest whip.lock]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    package_lock: Option<PathBuf>,
     #[command(subcommand)]
     command: command::Command,
 }
@@ -53,8 +57,14 @@ fn main() -> ExitCode {
         Err(error) => return out.finish(Err(Failure::new(Kind::Setup, error))).into(),
     };
     let environment = environment.hiding(stores.secret_variables());
-    let mut context =
-        Context { out, stores, environment, input: cli.input, policy: Default::default() };
+    let mut context = Context {
+        out,
+        stores,
+        environment,
+        input: cli.input,
+        package_lock: cli.package_lock,
+        policy: Default::default(),
+    };
     let result = cli.command.run(&mut context);
     context.out.finish(result).into()
 }

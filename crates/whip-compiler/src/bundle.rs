@@ -5,11 +5,13 @@ use std::path::{Component, Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8};
 use foldhash::HashSet;
-use whip_ir::SourceFile;
+use whip_ir::{SourceFile, text};
+use whip_package::Imports;
 use whip_syntax::ast::{Item, ItemKind, Name};
-use whip_syntax::{ErrorKind, MAX_NESTING, MAX_SOURCE_BYTES, Span};
+use whip_syntax::{ErrorKind, Form, MAX_NESTING, MAX_SOURCE_BYTES, Span};
 
 use crate::diagnostic::{Diagnostics, Draft};
+use crate::import::MANIFEST;
 use crate::{Code, CompileError, Severity, Sources};
 
 /// The files of a program, laid end to end in one range of offsets.
@@ -17,6 +19,7 @@ use crate::{Code, CompileError, Severity, Sources};
 pub(crate) struct Files {
     sources: Vec<SourceFile>,
     bases: Vec<u32>,
+    pub(crate) imports: Imports,
 }
 
 impl Files {
@@ -50,7 +53,13 @@ impl Files {
         &self.sources
     }
 
-    pub(crate) fn into_sources(self) -> Vec<SourceFile> {
+    /// The imported manifests come last, so that a stored program loads without its lock.
+    pub(crate) fn into_sources(mut self) -> Vec<SourceFile> {
+        let manifests = self.imports.packages();
+        self.sources.extend(manifests.map(|it| SourceFile {
+            path: text!("{MANIFEST}{}", it.name()),
+            text: it.text.clone(),
+        }));
         self.sources
     }
 }
@@ -63,9 +72,14 @@ pub(crate) struct Parsed {
     pub(crate) diagnostics: Diagnostics,
 }
 
-pub(crate) fn read(root: &Path, sources: &dyn Sources) -> Result<Parsed, CompileError> {
+pub(crate) fn read(
+    root: &Path,
+    sources: &dyn Sources,
+    forms: &[Form],
+) -> Result<Parsed, CompileError> {
     let mut reader = Reader {
         sources,
+        forms,
         parsed: Parsed::default(),
         seen: HashSet::default(),
         open: Vec::new(),
@@ -83,6 +97,7 @@ pub(crate) fn read(root: &Path, sources: &dyn Sources) -> Result<Parsed, Compile
 
 struct Reader<'a> {
     sources: &'a dyn Sources,
+    forms: &'a [Form],
     parsed: Parsed,
     seen: HashSet<PathBuf>,
     /// The chain of includes that led here.
@@ -96,7 +111,8 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn file(&mut self, path: &Path) -> io::Result<()> {
         let Some((text, base)) = self.text(path)? else { return Ok(()) };
-        let whip_syntax::Parse { items, errors, .. } = whip_syntax::parse(&text, base);
+        let whip_syntax::Parse { items, errors, .. } =
+            whip_syntax::parse_with(&text, base, self.forms);
         for error in errors {
             self.is_whole &= !matches!(error.kind, ErrorKind::UnclosedText | ErrorKind::TooLarge);
             self.parsed.diagnostics.syntax(error);

@@ -10,6 +10,7 @@ mod source;
 pub(crate) use agent::is_delegated;
 pub(crate) use clauses::Clauses;
 pub(crate) use interface::Interface;
+pub(crate) use package::STANDARD;
 use whip_ir::{Annotation, Text, Type, Workflow, text};
 use whip_syntax::ast::{Item, ItemKind, Name};
 

@@ -12,6 +12,7 @@ mod diagnostic;
 mod expand;
 mod gate;
 mod graph;
+mod import;
 mod inspect;
 mod lint;
 mod lower;
@@ -30,12 +31,19 @@ pub use inspect::{Index, Inspection, Mention, inspect};
 pub use lint::lint;
 pub use snapshot::{fingerprint, snapshot};
 use whip_ir::{Bundle, Program};
+use whip_package::Imports;
+pub use whip_package::Package;
 
 use crate::checker::Checker;
 
 /// Where the compiler gets files. It reads no more of one than the limit on source allows.
 pub trait Sources {
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>>;
+
+    /// The locked packages that the program at `root` may import.
+    fn packages(&self, _root: &Path) -> Result<Vec<Package>, CompileError> {
+        Ok(Vec::new())
+    }
 }
 
 impl<T: AsRef<[u8]>> Sources for BTreeMap<PathBuf, T> {
@@ -68,6 +76,7 @@ pub enum Tests {
 #[derive(Debug)]
 pub struct Compiled {
     pub program: Program,
+    pub imports: Imports,
     pub warnings: Report,
     pub scenarios: Vec<scenario::Scenario>,
 }
@@ -76,6 +85,9 @@ pub struct Compiled {
 pub enum CompileError {
     #[error("cannot read `{}`: {source}", path.display())]
     Unreadable { path: PathBuf, source: io::Error },
+    /// The package lock is unreadable or out of date, or its packages clash.
+    #[error("{0}")]
+    Lock(whip_ir::Text),
     /// The report holds the errors, and the warnings found beside them.
     #[error("{}", .0.render(false))]
     Refused(Report),
@@ -99,10 +111,9 @@ pub fn compile_text(text: &str, options: &Options) -> Result<Compiled, CompileEr
 /// Rebuilds a stored program. The analyses are left out, so stricter ones never strand it.
 pub fn load(bundle: &Bundle) -> Result<Program, CompileError> {
     let path = |file: &whip_ir::SourceFile| PathBuf::from(file.path.as_str());
-    let sources: BTreeMap<_, _> = bundle.files.iter().map(|f| (path(f), f.text.as_str())).collect();
     let root = bundle.files.first().map(path).unwrap_or_default();
     let options = Options { root: Some(bundle.root_workflow.to_string()), ..Options::default() };
-    Ok(build(&root, &sources, &options, |_, _| {}, None)?.program)
+    Ok(build(&root, bundle, &options, |_, _| {}, None)?.program)
 }
 
 /// A last look at the checked program, by one who wants to know what each name refers to.
@@ -115,7 +126,7 @@ fn build(
     analyse: fn(&mut Checker, &[whip_ir::Workflow]),
     review: Option<Review>,
 ) -> Result<Compiled, CompileError> {
-    let bundle::Parsed { files, items, diagnostics } = bundle::read(path, sources)?;
+    let bundle::Parsed { files, items, diagnostics } = import::read(path, sources)?;
     let mut checker = Checker::new(&files, options, diagnostics);
     checker.uses = review.is_some().then(inspect::Uses::default);
     checker.expand(&items.iter().flatten().collect::<Vec<_>>());
@@ -130,9 +141,10 @@ fn build(
     let refused = diagnostics.has_errors();
     let report = diagnostics.into_report(&files);
     let Some(root) = root.filter(|_| !refused) else { return Err(CompileError::Refused(report)) };
+    let imports = files.imports.clone();
     let bundle =
         Bundle { files: files.into_sources(), root_workflow: workflows[root].name.clone() };
     let workflows = workflows.into_iter().map(|w| (w.name.clone(), w)).collect();
     let program = Program { bundle, schema, workflows, root, annotations };
-    Ok(Compiled { program, warnings: report, scenarios })
+    Ok(Compiled { program, imports, warnings: report, scenarios })
 }

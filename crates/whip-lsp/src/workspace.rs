@@ -53,6 +53,13 @@ pub(crate) type Drafts = BTreeMap<PathBuf, String>;
 struct Overlay<'a>(&'a Workspace<'a>, &'a Drafts);
 
 impl Sources for Overlay<'_> {
+    fn packages(
+        &self,
+        root: &Path,
+    ) -> Result<Vec<whip_compiler::Package>, whip_compiler::CompileError> {
+        self.0.disk.packages(root)
+    }
+
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
         let Self(workspace, drafts) = self;
         let open = || workspace.documents.get(path).map(|document| document.source.text.as_str());

@@ -17,6 +17,7 @@ mod tree;
 pub use error::{ErrorKind, SyntaxError};
 pub use format::{format, without_layout};
 pub use kind::SyntaxKind;
+pub use parser::{Form, FormSlot, keywords};
 pub use span::Span;
 pub use spelling::nearest;
 pub use tree::{SyntaxNode, SyntaxToken, Whip};
@@ -46,10 +47,15 @@ impl Parse<'_> {
 /// Parses one file. Spans count from `base`, so the files of a program can share one range of
 /// offsets.
 pub fn parse(text: &str, base: u32) -> Parse<'_> {
+    parse_with(text, base, &[])
+}
+
+/// As [`parse`], knowing the statements that packages add.
+pub fn parse_with<'text>(text: &'text str, base: u32, forms: &[Form]) -> Parse<'text> {
     if text.len() > MAX_SOURCE_BYTES {
         let span = Span { start: base, end: base };
         let error = SyntaxError::new(ErrorKind::TooLarge, span, "the source is larger than 16 MiB");
         return Parse { items: Vec::new(), errors: vec![error], text, nodes: Vec::new() };
     }
-    parser::parse_file(text, base)
+    parser::parse_file(text, base, forms)
 }

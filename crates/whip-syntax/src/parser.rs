@@ -5,6 +5,7 @@
 
 mod effect;
 mod expr;
+mod form;
 mod item;
 mod literal;
 mod recovery;
@@ -16,6 +17,7 @@ mod types;
 
 use std::cell::Cell;
 
+pub use self::form::{Form, FormSlot, keywords};
 pub(crate) use self::literal::{dedent, shared};
 use crate::ast::{Name, Spanned};
 use crate::lexer::{self, Token};
@@ -54,13 +56,14 @@ struct Parser<'text> {
     suspect_bracket: Option<usize>,
     nesting: usize,
     in_flow: bool,
+    forms: Vec<Form>,
     looks: Cell<u32>,
     nodes: Vec<Node>,
     errors: Vec<SyntaxError>,
 }
 
-pub(crate) fn parse_file(text: &str, base: u32) -> Parse<'_> {
-    let mut parser = Parser::new(text, Origin::File { base });
+pub(crate) fn parse_file<'text>(text: &'text str, base: u32, forms: &[Form]) -> Parse<'text> {
+    let mut parser = Parser { forms: forms.into(), ..Parser::new(text, Origin::File { base }) };
     let items = parser.file();
     Parse { items, errors: parser.errors, text, nodes: parser.nodes }
 }
@@ -111,6 +114,7 @@ impl<'text> Parser<'text> {
             suspect_bracket: None,
             nesting: 0,
             in_flow: false,
+            forms: Vec::new(),
             looks: Cell::new(0),
             nodes: Vec::new(),
             errors: Vec::new(),

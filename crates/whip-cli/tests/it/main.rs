@@ -12,6 +12,7 @@ mod issue;
 mod lab;
 mod models;
 mod operations;
+mod packages;
 mod running;
 mod sandbox;
 mod sources;

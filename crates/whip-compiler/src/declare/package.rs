@@ -7,7 +7,7 @@ use crate::Code;
 use crate::checker::Checker;
 
 #[rustfmt::skip]
-const STANDARD: [&str; 17] = [
+pub(crate) const STANDARD: [&str; 17] = [
     "agent", "agent.codex", "agent.claude", "coercion", "coord", "custody", "files", "human",
     "ingress", "memory", "messaging", "script", "telemetry", "time", "tracker", "vcs", "workflow",
 ];
@@ -22,6 +22,9 @@ impl<'a> Checker<'a> {
     }
 
     fn import(&mut self, package: &'a Name) {
+        if self.files.imports.packages().any(|locked| *locked.name() == package.value) {
+            return;
+        }
         let name = package.strip_prefix("std.").unwrap_or(package);
         if STANDARD.contains(&name) {
             self.packages.insert(name);

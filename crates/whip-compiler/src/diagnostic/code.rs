@@ -41,7 +41,7 @@ pub enum Code {
     /// An unknown standard package, or a capability that no package provides.
     #[strum(to_string = "package.unknown")]
     UnknownPackage,
-    /// Warning: a package outside `std` is imported and never used.
+    /// A package outside `std` that no lock pins. Until it is used or the program starts, a warning.
     #[strum(to_string = "package.unlocked")]
     UnlockedPackage,
     /// Warning: `exec` without `use std.script`.

@@ -38,6 +38,10 @@ impl Report {
         self.diagnostics.is_empty()
     }
 
+    pub fn has(&self, severity: Severity, code: super::Code) -> bool {
+        self.of(severity).any(|diagnostic| diagnostic.code == code)
+    }
+
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
     }

@@ -3,6 +3,7 @@
 mod file;
 mod grant;
 mod model;
+mod package;
 mod workspace;
 mod world;
 

@@ -14,7 +14,9 @@ use whip_kernel::{Birth, Budget, Instance, Version};
 
 use crate::{policy, program};
 
-const PROGRAMS: u64 = 600;
+const PROGRAMS: u64 = 750;
+/// From this seed on, every program branches on a query of secret facts.
+const STAGED_FROM: u64 = 600;
 const CLASSES: usize = 3;
 const POLICY: &str = "
     grant file_store vault -> vault readable by HR
@@ -41,12 +43,13 @@ impl Generator {
         let mut rng = Rng::with_seed(seed);
         for class in 0..CLASSES {
             let (rng, is_flow) = (rng.fork(), rng.bool());
-            source += &Self { rng, class, names: 0, values: Vec::new(), is_flow }.rule();
+            source += &Self { rng, class, names: 0, values: Vec::new(), is_flow }
+                .rule(seed >= STAGED_FROM);
         }
         source
     }
 
-    fn rule(mut self) -> String {
+    fn rule(mut self, is_staged: bool) -> String {
         let class = self.class;
         let mut head = String::from("when started");
         if class > 0 && self.rng.u8(..4) > 0 {
@@ -57,8 +60,22 @@ impl Generator {
             head += &format!(" where {} > 0", self.value());
         }
         let (keyword, arrow) = if self.is_flow { ("flow", "") } else { ("rule", "=>") };
-        let body = self.block(2);
+        let body = match (class, is_staged) {
+            // A secret is in place early, so that a later rule can branch on it in public.
+            (0, true) => self.after_read("vault", "record C0 { n 1 }"),
+            (1.., true) => {
+                let [yes, no] = [(); 2].map(|()| self.block(0));
+                let case = format!("case count(C0) > 0 {{ true => {yes} false => {no} }}");
+                self.after_read("site", &case)
+            }
+            _ => self.block(2),
+        };
         format!("class C{class} {{ n int }}\n@external {keyword} r{class} {head} {arrow} {body}\n")
+    }
+
+    fn after_read(&self, store: &str, rest: &str) -> String {
+        let (start, end) = if self.is_flow { ("", " as x0") } else { ("then x0 <- ", "") };
+        format!("{{ {start}read text from {store} at \"1\"{end}\n{rest} }}")
     }
 
     fn value(&mut self) -> String {

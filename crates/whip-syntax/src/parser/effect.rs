@@ -14,7 +14,7 @@ pub(super) const EFFECTS: &[&str] = &[
     "consume", "append", "recall", "learn", "curate",
 ];
 
-const UNSUPPORTED: &[&str] = &["promote", "undo", "transport"];
+pub(super) const UNSUPPORTED: &[&str] = &["promote", "undo", "transport"];
 const TEXT_FORMATS: &[&str] = &["text", "markdown"];
 const ROW_FORMATS: &[&str] = &["json", "jsonl", "csv"];
 const MODES: &[&str] = &["create", "replace", "upsert", "append"];
@@ -22,7 +22,10 @@ const MODES: &[&str] = &["create", "replace", "upsert", "append"];
 impl Parser<'_> {
     pub(super) fn at_effect(&self) -> bool {
         let word = self.word(0);
-        EFFECTS.contains(&word) || UNSUPPORTED.contains(&word) || self.at_phrase("emit signal")
+        EFFECTS.contains(&word)
+            || UNSUPPORTED.contains(&word)
+            || self.at_phrase("emit signal")
+            || self.form(word).is_some()
     }
 
     pub(super) fn effect(&mut self) -> Parsed<Box<Effect>> {
@@ -40,7 +43,10 @@ impl Parser<'_> {
                 EffectKind::Tell { agent, prompt: self.prompt(&keyword, &mut modifiers)? }
             }
             "askHuman" => EffectKind::Ask { prompt: self.prompt(&keyword, &mut modifiers)? },
-            _ => self.operands(&keyword)?,
+            _ => match self.form(&keyword).cloned() {
+                Some(form) => self.fill(&form, &keyword, &mut modifiers)?,
+                None => self.operands(&keyword)?,
+            },
         };
         self.modifiers(&keyword, &mut modifiers)?;
         self.mark(K::Effect, start);
@@ -210,7 +216,7 @@ impl Parser<'_> {
         self.one_of("a mode", MODES)
     }
 
-    fn modifiers(&mut self, effect: &str, modifiers: &mut Modifiers) -> Parsed<()> {
+    pub(super) fn modifiers(&mut self, effect: &str, modifiers: &mut Modifiers) -> Parsed<()> {
         loop {
             let start = self.position;
             // A word before `(` starts the next statement: a call of an action of that name.

@@ -31,7 +31,7 @@ const GHERKIN: &[&str] = &[
     "But",
 ];
 
-const UNSUPPORTED: &[&str] = &["gauge", "mark", "campaign", "credential", "stream"];
+pub(super) const UNSUPPORTED: &[&str] = &["gauge", "mark", "campaign", "credential", "stream"];
 
 /// How many words of a broken declaration may hold its name, as in `source file as name`.
 const WORDS_IN_A_HEAD: usize = 4;

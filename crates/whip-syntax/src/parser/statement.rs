@@ -9,7 +9,7 @@ use crate::ast::{
 use crate::{ErrorKind, SyntaxError};
 
 #[rustfmt::skip]
-const STATEMENTS: &[&str] = &[
+pub(super) const STATEMENTS: &[&str] = &[
     "record", "done", "complete", "fail", "after", "then", "case", "cancel", "redact", "during",
     "until",
 ];

@@ -77,15 +77,7 @@ impl<'a> Lowering<'_, 'a> {
             "memory.query" => (EffectKind::Recall, "query"),
             "memory.write" => (EffectKind::Learn, "source"),
             "memory.curate" => (EffectKind::Curate, "reason"),
-            other => {
-                let help = match other {
-                    "messaging.send" => "send a message with `send via channel { text .. }`",
-                    _ => "`call` takes `memory.query`, `memory.write` or `memory.curate`",
-                };
-                let message = format!("no package provides the capability `{capability}`");
-                self.cx.error(Code::UnknownPackage, capability.span, message).help(help);
-                return None;
-            }
+            _ => return self.package_call(&capability, input),
         };
         let value = input.map_or(constant(""), |input| self.stringified(input));
         let lowered = self.memory_effect(kind, Text::new()).with(member, value);

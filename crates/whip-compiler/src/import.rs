@@ -1,0 +1,70 @@
+//! Finds what a program imports, since a package may add to its syntax.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use whip_ir::{Bundle, Digest, Text, text};
+use whip_package::{Imports, Package};
+use whip_syntax::Form;
+use whip_syntax::ast::{Item, ItemKind};
+
+use crate::bundle::{self, Parsed};
+use crate::declare::STANDARD;
+use crate::{CompileError, Sources};
+
+/// In a bundle, a manifest's path is this and its package's name.
+pub(crate) const MANIFEST: &str = "package:";
+
+impl Sources for Bundle {
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
+        let file = self.files.iter().find(|file| Path::new(file.path.as_str()) == path);
+        Ok(Box::new(file.ok_or(io::ErrorKind::NotFound)?.text.as_bytes()))
+    }
+
+    fn packages(&self, _: &Path) -> Result<Vec<Package>, CompileError> {
+        let manifests = self.files.iter().skip(1).filter(|file| file.path.starts_with(MANIFEST));
+        let parsed =
+            manifests.map(|it| Package::parse(&it.path, &it.text, Digest::of(it.text.as_str())));
+        parsed.collect::<Result<_, _>>().map_err(|error| CompileError::Lock(text!("{error}")))
+    }
+}
+
+pub(crate) fn read(path: &Path, sources: &dyn Sources) -> Result<Parsed, CompileError> {
+    let mut parsed = bundle::read(path, sources, &[])?;
+    let locked = sources.packages(path)?;
+    let mut written = Vec::new();
+    parsed.items.iter().for_each(|items| collect_uses(items, &mut written));
+    let qualified = |name: Text| match STANDARD.contains(&name.as_str())
+        && !locked.iter().any(|it| *it.name() == name)
+    {
+        true => text!("std.{name}"),
+        false => name,
+    };
+    let imports = Imports { names: written.into_iter().map(qualified).collect(), locked };
+    let mut forms: Vec<Form> = imports.packages().flat_map(Package::forms).collect();
+    forms.sort_by(|a, b| a.keyword.cmp(&b.keyword));
+    if let Some([form, _]) = forms.array_windows().find(|[a, b]| a.keyword == b.keyword) {
+        return Err(CompileError::Lock(text!(
+            "two imported packages have the keyword `{}`",
+            form.keyword
+        )));
+    }
+    if !forms.is_empty() {
+        parsed = bundle::read(path, sources, &forms)?;
+    }
+    parsed.files.imports = imports;
+    Ok(parsed)
+}
+
+fn collect_uses(items: &[Item], names: &mut Vec<Text>) {
+    for item in items {
+        match &item.kind {
+            ItemKind::Use(name) => names.push(name.value.clone()),
+            ItemKind::Pattern(pattern) => collect_uses(&pattern.items, names),
+            ItemKind::Workflow(workflow) => {
+                collect_uses(workflow.items.as_deref().unwrap_or_default(), names)
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! The root workflow's constructs, and what each depends on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+use whip_ir::{
+    Action, EffectKind, Ending, On, Origin, Program, Rule, Span, Statement, Text, Trigger,
+};
+
+use super::Breach;
+use super::registry::capability;
+use crate::catalog::{Family, Lowering};
+
+crate::schema_id!(GraphSchema = "whipplescript.construct_graph.v0");
+
+type Predicate = fn(&Graph) -> bool;
+const PREDICATES: [(&str, Predicate); 4] = [
+    ("node_ids_unique", |it| crate::repeated(it.nodes.iter().map(|node| &node.node_id)).is_none()),
+    ("references_resolve", Graph::references_resolve),
+    ("capabilities_resolved", Graph::capabilities_resolved),
+    ("dependencies_acyclic", Graph::is_acyclic),
+];
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Graph {
+    schema: GraphSchema,
+    pub graph_id: String,
+    pub source_digest: String,
+    pub package_lock_digest: String,
+    pub package_contract_digest: String,
+    pub nodes: Vec<Node>,
+    edges: Vec<Edge>,
+    pub effect_dependencies: Vec<Dependency>,
+    derived_facts: Vec<Json>,
+    diagnostics: Vec<Json>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Node {
+    pub node_id: String,
+    construct_family: Family,
+    pub lowering_class: Lowering,
+    owner: Text,
+    pub source_span: Json,
+    pub required_capabilities: Vec<Text>,
+    pub outputs: Vec<Output>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(super) enum Output {
+    RuleTemplate,
+    FactRecord { name: Text },
+    ScheduleTemplate,
+    EffectGraphTemplate,
+    AssertionCheck,
+    SignalSourceTemplate,
+    ClockSourceTemplate,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Edge {
+    consumer_node_id: String,
+    provider_node_id: String,
+    capability: Text,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Dependency {
+    pub upstream_node_id: String,
+    pub predicate: String,
+    pub downstream_node_id: String,
+}
+
+impl Graph {
+    pub(super) fn of(program: &Program, contract: &Json) -> Self {
+        let word = |json: &Json| json.as_str().unwrap_or_default().to_owned();
+        let source_digest = program.bundle.source_hash().to_string();
+        let package_contract_digest = word(&contract["package_contract_digest"]);
+        let workflow = program.root_workflow();
+        let graph_id = crate::digest(&(&source_digest, &package_contract_digest, &workflow.name));
+        let fact = |(predicate, _)| json!({ "predicate": predicate, "owner_subsystem": "construct_graph_validator", "input_refs": [graph_id] });
+        let mut graph = Self {
+            schema: GraphSchema::Current,
+            derived_facts: PREDICATES.map(fact).into(),
+            graph_id,
+            source_digest,
+            package_lock_digest: word(&contract["package_lock_digest"]),
+            package_contract_digest,
+            nodes: Vec::new(),
+            edges: Vec::new(),
+            effect_dependencies: Vec::new(),
+            diagnostics: Vec::new(),
+        };
+        workflow.rules.iter().for_each(|(name, rule)| graph.add_rule(program, name, rule));
+        for assertion in &workflow.assertions {
+            let id = format!("assertion:{}", assertion.id);
+            graph.add(
+                program,
+                id,
+                Lowering::AssertionCheck,
+                assertion.span,
+                Output::AssertionCheck,
+            );
+        }
+        for (name, source) in &workflow.sources {
+            let (class, output) = match source.origin {
+                Origin::Clock(_) => (Lowering::ClockSource, Output::ClockSourceTemplate),
+                Origin::Feed(_) => (Lowering::SignalSource, Output::SignalSourceTemplate),
+            };
+            graph.add(program, format!("source:{name}"), class, source.span, output);
+        }
+        for served in
+            contract["contract_registry"]["effect_contracts"].as_array().into_iter().flatten()
+        {
+            graph.add_contract(["library_id", "id", "version"].map(|key| word(&served[key])));
+        }
+        graph
+    }
+
+    fn add(
+        &mut self,
+        program: &Program,
+        node_id: String,
+        class: Lowering,
+        span: Span,
+        output: Output,
+    ) -> &mut Node {
+        let path = &program.bundle.files[span.file as usize].path;
+        self.nodes.push_mut(Node {
+            node_id,
+            construct_family: class.family(),
+            lowering_class: class,
+            owner: "core".into(),
+            source_span: json!({ "start": span.start, "end": span.end, "path": path }),
+            required_capabilities: Vec::new(),
+            outputs: vec![output],
+        })
+    }
+
+    fn add_rule(&mut self, program: &Program, name: &str, rule: &Rule) {
+        let id = |key: &Text| format!("effect:{name}:{key}");
+        let mut by_handle = BTreeMap::<_, Vec<_>>::new();
+        rule.requests
+            .iter()
+            .for_each(|(key, it)| by_handle.entry(it.handle).or_default().push(key));
+        let mut recorded = BTreeSet::new();
+        for block in rule.blocks.values() {
+            each_action(&block.body, &mut |action| match (action, &block.trigger) {
+                (Action::Record(class, _) | Action::RecordEach(class, _), _) => {
+                    _ = recorded.insert(class.clone())
+                }
+                (Action::Request(request), Trigger::After { handle, on, .. })
+                    if let Some((key, _)) = rule.requests.get_index(request.0) =>
+                {
+                    let upstream = by_handle.get(handle).into_iter().flatten();
+                    self.effect_dependencies.extend(upstream.map(|upstream| Dependency {
+                        upstream_node_id: id(upstream),
+                        predicate: predicate(on),
+                        downstream_node_id: id(key),
+                    }));
+                }
+                _ => {}
+            });
+        }
+        let node = self.add(
+            program,
+            format!("rule:{name}"),
+            Lowering::RuleTemplate,
+            rule.span,
+            Output::RuleTemplate,
+        );
+        node.outputs.extend(recorded.into_iter().map(|name| Output::FactRecord { name }));
+        for (key, request) in &rule.requests {
+            let (class, output) = match (request.kind, capability(request)) {
+                (EffectKind::Timer, _) => (Lowering::ScheduleEmitter, Output::ScheduleTemplate),
+                (EffectKind::Signal, _) => (Lowering::SignalEmit, Output::EffectGraphTemplate),
+                (_, Some(_)) => (Lowering::CapabilityCall, Output::EffectGraphTemplate),
+                (_, None) => (Lowering::CoreEffect, Output::EffectGraphTemplate),
+            };
+            let required =
+                capability(request).into_iter().chain(&request.requires).cloned().collect();
+            self.add(program, id(key), class, request.span, output).required_capabilities =
+                required;
+        }
+    }
+
+    fn add_contract(&mut self, [library, id, version]: [String; 3]) {
+        let (node_id, before) = (format!("contract:{library}:{id}:{version}"), self.edges.len());
+        let callers = self.nodes.iter().filter(|node| node.called().is_some_and(|it| *it == id));
+        self.edges.extend(callers.map(|node| Edge {
+            consumer_node_id: node.node_id.clone(),
+            provider_node_id: node_id.clone(),
+            capability: id.as_str().into(),
+        }));
+        self.nodes.extend((self.edges.len() > before).then(|| Node {
+            node_id,
+            construct_family: Family::EffectContract,
+            lowering_class: Lowering::Metadata,
+            owner: library.into(),
+            source_span: Json::Null,
+            required_capabilities: Vec::new(),
+            outputs: Vec::new(),
+        }));
+    }
+
+    pub(super) fn validate(&self) -> Result<(), Breach> {
+        let broken = PREDICATES.into_iter().find(|(_, holds)| !holds(self));
+        broken.map_or(Ok(()), |(name, _)| Err(Breach::Graph(name)))
+    }
+
+    fn references_resolve(&self) -> bool {
+        let ids: BTreeSet<_> = self.nodes.iter().map(|node| &node.node_id).collect();
+        let edges = self.edges.iter().map(|it| [&it.consumer_node_id, &it.provider_node_id]);
+        let waits = self
+            .effect_dependencies
+            .iter()
+            .map(|it| [&it.upstream_node_id, &it.downstream_node_id]);
+        edges.chain(waits).flatten().all(|id| ids.contains(id))
+    }
+
+    fn capabilities_resolved(&self) -> bool {
+        let mut served: Vec<_> =
+            self.edges.iter().map(|it| (&it.consumer_node_id, &it.capability)).collect();
+        let mut called: Vec<_> =
+            self.nodes.iter().filter_map(|it| Some((&it.node_id, it.called()?))).collect();
+        served.sort_unstable();
+        called.sort_unstable();
+        served == called
+    }
+
+    fn is_acyclic(&self) -> bool {
+        let mut nodes = BTreeMap::<&str, (usize, Vec<&str>)>::new();
+        for it in &self.effect_dependencies {
+            nodes.entry(&it.downstream_node_id).or_default().0 += 1;
+            nodes.entry(&it.upstream_node_id).or_default().1.push(&it.downstream_node_id);
+        }
+        let mut free: Vec<_> =
+            nodes.iter().filter(|(_, it)| it.0 == 0).map(|(id, _)| *id).collect();
+        while let Some((_, followers)) = free.pop().and_then(|id| nodes.remove(id)) {
+            for follower in followers {
+                let waits = &mut nodes.entry(follower).or_default().0;
+                *waits -= 1;
+                free.extend((*waits == 0).then_some(follower));
+            }
+        }
+        nodes.is_empty()
+    }
+}
+
+impl Node {
+    fn called(&self) -> Option<&Text> {
+        self.required_capabilities
+            .first()
+            .filter(|_| self.lowering_class == Lowering::CapabilityCall)
+    }
+}
+
+fn each_action(statements: &[Statement], visit: &mut dyn FnMut(&Action)) {
+    for Statement { action, .. } in statements {
+        match action {
+            Action::Case(_, arms) => arms.iter().for_each(|arm| each_action(&arm.body, visit)),
+            Action::Region(body) => each_action(body, visit),
+            _ => visit(action),
+        }
+    }
+}
+
+fn predicate(on: &On) -> String {
+    match on {
+        On::Ends(Ending::Completed) => "succeeds".into(),
+        On::Ends(Ending::Failed) => "fails".into(),
+        On::Ends(Ending::TimedOut) => "times out".into(),
+        On::Ends(Ending::Cancelled) => "cancelled".into(),
+        On::Completes => "completes".into(),
+        On::Variant(name) => name.as_str().to_lowercase(),
+        On::Reaches(name) => format!("reaches {name}"),
+    }
+}

@@ -1,0 +1,55 @@
+//! Packages, and the artifacts that say what a checked program needs of them and of the platform.
+
+mod artifacts;
+mod catalog;
+mod lock;
+mod manifest;
+
+pub use artifacts::{Artifacts, Breach, package_contract};
+pub use catalog::catalog;
+pub use lock::{Lock, LockError, Locked, PackageSet, Source, Wanted};
+pub use manifest::{Contract, ManifestError, Package, Shape};
+use serde_json::Value as Json;
+use whip_ir::{Digest, Text};
+
+/// What a program's `use` lines name, and the packages of its lock.
+#[derive(Clone, Debug, Default)]
+pub struct Imports {
+    pub names: whip_ir::IndexSet<Text>,
+    pub locked: Vec<Package>,
+}
+
+impl Imports {
+    /// The locked packages that the program imports.
+    pub fn packages(&self) -> impl Iterator<Item = &Package> {
+        self.locked.iter().filter(|package| self.names.contains(package.name()))
+    }
+}
+
+fn sorted(value: &impl serde::Serialize) -> Json {
+    let mut json = serde_json::json!(value);
+    json.sort_all_objects();
+    json
+}
+
+/// The SHA-256 of a value's JSON, with sorted keys and no white space.
+fn digest(value: &impl serde::Serialize) -> String {
+    Digest::of(sorted(value).to_string()).to_string()
+}
+
+fn repeated<T: Ord + Copy>(items: impl IntoIterator<Item = T>) -> Option<T> {
+    let mut seen = std::collections::BTreeSet::new();
+    items.into_iter().find(|item| !seen.insert(*item))
+}
+
+/// A type whose one value is a document's `schema`.
+macro_rules! schema_id {
+    ($name:ident = $id:literal) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        enum $name {
+            #[serde(rename = $id)]
+            Current,
+        }
+    };
+}
+pub(crate) use schema_id;
