@@ -2,6 +2,7 @@
 
 mod embedding;
 mod journal;
+mod models;
 mod simulation;
 
 use whip_postgres::{Address, Postgres};

@@ -1,5 +1,7 @@
 //! Workers that share a disk, stepped one at a time.
 
+mod models;
+
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
