@@ -19,8 +19,10 @@ nav:
   - Operate:
       - running.md
       - operations.md
+      - testing.md
       - policies.md
       - packages.md
+      - guarantees.md
       - embedding.md
   - Reference:
       - language.md

@@ -4,5 +4,4 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-WHIP_MODEL_EXTRA="${WHIP_MODEL_EXTRA:-1}" cargo test --workspace --locked --test it -- \
-    --nocapture models::failure models::keys models::tools cluster::models
+WHIP_MODEL_EXTRA="${WHIP_MODEL_EXTRA:-1}" cargo test --workspace --locked --test it -- formal::

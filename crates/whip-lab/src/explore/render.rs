@@ -16,6 +16,12 @@ impl fmt::Display for Exploration {
         for fault in &self.faults {
             writeln!(f, "{}", fault.show(&self.program.bundle.files))?;
         }
+        if self.faults.iter().any(|fault| fault.kind == FaultKind::Unreachable) {
+            writeln!(
+                f,
+                "Effects gave only the fixture's numbers and texts; others may reach further."
+            )?;
+        }
         let (name, states) = (&self.program.root_workflow().name, counted(self.states, "state"));
         let found = match self.faults.len() {
             0 => "no faults".into(),

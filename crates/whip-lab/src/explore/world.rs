@@ -250,7 +250,7 @@ impl<'a> Turn<'a> {
     fn fire(&mut self, instance: &mut Instance) {
         let (version, was_open) =
             (instance.state().version().clone(), !instance.state().status.is_final());
-        let (mut trail, mut seen) = (Vec::new(), HashSet::default());
+        let (mut trail, mut seen, mut most_facts) = (Vec::new(), HashSet::default(), 0);
         loop {
             let previous = trail.len();
             let left = instance.fire_traced(COMMITS_PER_LOOK, &mut trail);
@@ -263,8 +263,12 @@ impl<'a> Turn<'a> {
             // The kernel itself stops a loop whose state never repeats.
             let was_stopped =
                 was_open && state.status == InstanceStatus::Failed && state.commits_left == 0;
-            let repeats =
-                left == 0 && !seen.insert(digest::of_state(state, &self.world, self.subject));
+            // Looking costs as much as the state is large, and one that still grows has not repeated.
+            let grows = state.facts.count() > most_facts;
+            most_facts = most_facts.max(state.facts.count());
+            let repeats = left == 0
+                && !grows
+                && !seen.insert(digest::of_state(state, &self.world, self.subject));
             if was_stopped || repeats {
                 self.world.spins = true;
                 self.trace.faults.extend(spin_fault(&trail, &version));

@@ -21,7 +21,7 @@ use super::files::Files;
 use crate::stand_in::{self, DAWN};
 
 /// A scenario that is still busy after so many rounds is taken to be endless.
-const MOST_ROUNDS: u64 = 20_000;
+const MOST_ROUNDS: u64 = 50_000;
 /// How many rounds a child may run within one pass of the root, as under `whip worker`.
 const CHILD_ROUNDS: u32 = 8;
 const ROOT: InstanceId = InstanceId(1);
@@ -162,7 +162,7 @@ impl<'a> Stage<'a> {
     fn attend(&mut self, drive: Drive) -> Result<(), StageError> {
         self.engine.submit(Input::Command(Ticket(0), ROOT, Command::Attend(drive)));
         while self.engine.is_busy() {
-            if self.engine.productive_rounds() >= MOST_ROUNDS {
+            if self.engine.rounds() >= MOST_ROUNDS {
                 return Err(StageError::Endless);
             }
             self.engine.round(self.now)?;

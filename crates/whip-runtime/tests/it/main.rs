@@ -1,8 +1,8 @@
 #![cfg(test)]
 
 mod embedding;
+mod formal;
 mod journal;
-mod models;
 mod simulation;
 
 use whip_postgres::{Address, Postgres};

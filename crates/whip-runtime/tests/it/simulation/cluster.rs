@@ -1,6 +1,6 @@
 //! Workers that share a disk, stepped one at a time.
 
-mod models;
+mod formal;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};

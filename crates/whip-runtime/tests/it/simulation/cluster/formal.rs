@@ -8,7 +8,7 @@ use whip_ir::{EffectKind, ErrorClass, SignedDuration};
 use whip_kernel::{Effect, State};
 
 use super::{Cluster, Fault, Scenario};
-use crate::models::{Viewed, check, extra};
+use crate::formal::{Viewed, check, extra};
 
 const CONTEST: Scenario =
     Scenario { source: include_str!("../programs/contest.whip"), signals: &[] };

@@ -1,6 +1,6 @@
 //! Formal models. Each is the real code with its choices laid open, and stateright tries them all.
 //!
-//! The model of two workers needs the simulated disk, so it is in `simulation/cluster/models.rs`.
+//! The model of two workers needs the simulated disk, so it is in `simulation/cluster/formal.rs`.
 
 mod failure;
 mod keys;
@@ -11,7 +11,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use stateright::{Checker, Model};
+use stateright::{Checker, HasDiscoveries, Model};
 use whip_compiler::Options;
 use whip_ir::{InstanceId, Job, Pool, Program, Recovery, Start, Timestamp, Value};
 use whip_kernel::{Birth, Budget, Instance, Retention, State, Version};
@@ -61,7 +61,13 @@ where
     M::State: Hash + PartialEq + Clone + fmt::Debug + Send + Sync,
     M::Action: Clone + PartialEq + fmt::Debug,
 {
-    let checker = model.checker().spawn_bfs().join();
+    let checker = model.checker().finish_when(HasDiscoveries::AnyFailures).spawn_bfs().join();
+    for (name, path) in checker.discoveries() {
+        assert!(
+            !checker.model().property(name).expectation.discovery_is_failure(),
+            "{name}: {path}"
+        );
+    }
     println!("{} states", checker.unique_state_count());
     checker.assert_properties();
 }
