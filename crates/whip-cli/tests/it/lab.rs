@@ -33,9 +33,9 @@ fn every_example_has_tests_that_pass_and_is_explored_to_the_end_with_no_fault() 
         Vec::from_iter(files.filter(|path| path.extension().is_some_and(|it| it == "whip")));
     assert!(files.len() > 10);
     for file in files.iter().map(|path| path.to_str().unwrap()) {
-        let report = sandbox.json(&["test", file]);
+        let report = sandbox.json(["test", file]);
         let root = report["scenarios"][0]["workflow"].as_str().unwrap();
-        let checked = sandbox.json(&["check", "--model-search", "--root", root, file]);
+        let checked = sandbox.json(["check", "--model-search", "--root", root, file]);
         assert_eq!(checked[0]["model_search"]["status"], "ok", "{file}");
     }
     assert!(!sandbox.path(".whipplescript").exists() && !sandbox.path("examples/out").exists());
@@ -45,13 +45,13 @@ fn every_example_has_tests_that_pass_and_is_explored_to_the_end_with_no_fault() 
 fn a_mistake_in_a_test_fails_check_and_test_but_never_a_run() {
     let sandbox =
         with_main(&format!("{STUCK}test \"typo\" {{ expect rule og fired }}\ntest \"fine\" {{}}"));
-    assert_eq!(sandbox.whip(&["check", "main.whip"]).code, 1);
-    let tested = sandbox.whip(&["test", "main.whip"]);
+    assert_eq!(sandbox.whip(["check", "main.whip"]).code, 1);
+    let tested = sandbox.whip(["test", "main.whip"]);
     assert_eq!(
         (tested.code, tested.stdout.lines().last()),
         (2, Some("1 passed, 0 failed, 1 invalid"))
     );
-    sandbox.ok(&["run", "main.whip", "--provider", "fixture"]);
+    sandbox.ok(["run", "main.whip", "--provider", "fixture"]);
 }
 
 #[test]
@@ -61,26 +61,26 @@ fn a_folder_is_searched_without_hidden_entries_target_or_files_that_are_only_inc
     for skipped in [".old/a.whip", "target/a.whip"] {
         sandbox.write(skipped, "workflow Broken\nrule");
     }
-    assert_eq!(sandbox.json(&["test", ".", "--list"]), json!({ "tests": ["Main::fine"] }));
+    assert_eq!(sandbox.json(["test", ".", "--list"]), json!({ "tests": ["Main::fine"] }));
     sandbox.write("deep/a.whip", "workflow Broken\nrule");
-    assert_eq!(sandbox.whip(&["test", "."]).code, 2);
+    assert_eq!(sandbox.whip(["test", "."]).code, 2);
 }
 
 #[test]
 fn explore_exits_by_what_it_found_and_its_paths_replay() {
     let sandbox = with_main(STUCK);
-    let found = sandbox.whip(&["--json", "explore", "main.whip"]);
+    let found = sandbox.whip(["--json", "explore", "main.whip"]);
     sandbox.write("report.json", &found.stdout);
     let replay = ["test", "main.whip", "--paths", "report.json"];
-    assert_eq!((found.code, sandbox.whip(&replay).code), (1, 1));
-    assert_eq!(sandbox.whip(&["check", "--model-search", "main.whip"]).code, 1);
-    assert_eq!(sandbox.whip(&["explore", "main.whip", "--max-states", "1"]).code, 3);
-    assert_eq!(sandbox.whip(&["explore", "main.whip", "--input", r#"{"x": 1}"#]).code, 2);
+    assert_eq!((found.code, sandbox.whip(replay).code), (1, 1));
+    assert_eq!(sandbox.whip(["check", "--model-search", "main.whip"]).code, 1);
+    assert_eq!(sandbox.whip(["explore", "main.whip", "--max-states", "1"]).code, 3);
+    assert_eq!(sandbox.whip(["explore", "main.whip", "--input", r#"{"x": 1}"#]).code, 2);
     sandbox.write("main.whip", STUCK.replace("  after turn fails { record Done { n 0 } }\n", ""));
-    assert_eq!(sandbox.json(&["explore", "main.whip"])["max_model_calls"], 1);
-    sandbox.ok(&replay);
+    assert_eq!(sandbox.json(["explore", "main.whip"])["max_model_calls"], 1);
+    sandbox.ok(replay);
     sandbox.write("main.whip", "rule");
-    assert_eq!(sandbox.whip(&["explore", "main.whip"]).code, 2);
+    assert_eq!(sandbox.whip(["explore", "main.whip"]).code, 2);
 }
 
 fn accept(more: Value) -> (i32, Value) {
@@ -89,7 +89,7 @@ fn accept(more: Value) -> (i32, Value) {
     fixture.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     sandbox.write("suite/main.whip", STUCK);
     sandbox.write("suite/fixture.json", fixture.to_string());
-    let ran = sandbox.whip(&["--json", "accept", "suite/fixture.json"]);
+    let ran = sandbox.whip(["--json", "accept", "suite/fixture.json"]);
     (ran.code, serde_json::from_str(&ran.stdout).unwrap())
 }
 

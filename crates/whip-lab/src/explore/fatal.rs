@@ -2,7 +2,7 @@
 //! tried once, and not in every order.
 
 use foldhash::HashSet;
-use whip_ir::{Ending, Expr, Outcome, Rows, Rule, Text, Workflow};
+use whip_ir::{Ending, Expr, Outcome, QueryId, Rows, Rule, Text, Workflow};
 use whip_kernel::InstanceStatus;
 
 use super::moves::Move;
@@ -21,7 +21,14 @@ pub(super) type Key = (u64, usize, Ending);
 /// Whether an outcome can wake any rule but the one that waits for it.
 fn watches_outcomes(workflow: &Workflow) -> bool {
     let is_derived = |name: &Text| name.contains('.') && !workflow.signals.contains_key(name);
-    workflow.queries.iter().any(|query| match &query.over {
+    let asserted = workflow.assertions.iter().flat_map(|it| walk::parts(&it.expr));
+    let asserted: HashSet<_> = asserted.filter(|it| matches!(it, Expr::Query(_))).collect();
+    let mut queries = workflow
+        .queries
+        .iter()
+        .enumerate()
+        .filter(|(id, _)| !asserted.contains(&Expr::Query(QueryId(*id))));
+    queries.any(|(_, query)| match &query.over {
         Rows::Facts(name) => is_derived(name),
         Rows::Effects(_) => true,
     }) || workflow.rules.values().any(|rule| {

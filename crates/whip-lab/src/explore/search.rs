@@ -24,6 +24,9 @@ const MOST_CYCLES: usize = 100;
 /// A state, and which of its moves.
 type Way = (usize, usize);
 
+/// Its kind, its rule and its place. However many runs have a fault, it is told once.
+type FaultKey = (FaultKind, Option<Text>, Span);
+
 struct Search<'a> {
     subject: &'a Subject,
     start: World,
@@ -34,7 +37,7 @@ struct Search<'a> {
     graph: Graph,
     /// A new state is made again when its turn comes, so that only the last ones stay in memory.
     frontier: VecDeque<(usize, Rc<World>, Move)>,
-    faults: IndexMap<(FaultKind, Option<Text>, Span), (Fault, Option<Way>)>,
+    faults: IndexMap<FaultKey, (Fault, Option<Way>)>,
     coverage: Coverage,
     fatal: Fatal,
     max_states: usize,
