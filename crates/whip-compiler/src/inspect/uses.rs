@@ -69,6 +69,10 @@ impl<'a> Checker<'a> {
     fn note_declarations(&self) -> HashMap<(Target, Text), Span> {
         let mut members = HashMap::default();
         let mut declare = |owner: Option<Target>, name: &Name, ty: Option<&Type>| {
+            // A signature declares `result` and `error` without writing them.
+            if self.files.text(name.span) != &**name {
+                return;
+            }
             self.note(name, Target::Site(name.span), ty);
             members.extend(owner.map(|owner| ((owner, name.value.clone()), name.span)));
         };

@@ -124,6 +124,15 @@ fn a_rename_reaches_test_blocks() {
 }
 
 #[test]
+fn the_result_of_a_signature_is_not_a_use_of_its_type() {
+    let source = "workflow W() -> Done class Done {} rule r => { complete result {} }";
+    let mut editor = Editor::new(&[("main.whip", source)]);
+    let edit = editor.ask("rename", "class ^Done", json!({ "newName": "Over" })).unwrap();
+    editor.apply(&edit["changes"]);
+    assert_eq!(editor.text("main.whip"), source.replace("Done", "Over"));
+}
+
+#[test]
 fn a_rename_keeps_the_prefix_of_an_applied_pattern() {
     let source =
         "@service workflow W pattern P { class Job {} } apply P as my {} assert empty(my_Job)";
