@@ -29,6 +29,12 @@ impl Sources for Bundle {
     }
 }
 
+/// The statements of every package that the file could import, for tools that only parse it. A lock
+/// that cannot be used adds none, so that it does not stop them on files that need no package.
+pub fn forms(path: &Path, sources: &dyn Sources) -> Vec<Form> {
+    sources.packages(path).unwrap_or_default().iter().flat_map(Package::forms).collect()
+}
+
 pub(crate) fn read(path: &Path, sources: &dyn Sources) -> Result<Parsed, CompileError> {
     let mut parsed = bundle::read(path, sources, &[])?;
     let locked = sources.packages(path)?;

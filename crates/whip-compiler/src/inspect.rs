@@ -37,7 +37,7 @@ pub struct Inspection {
     pub index: Index,
 }
 
-/// Checks a program as [`crate::compile`] does. The only error is an unreadable root file.
+/// Checks a program as [`crate::compile`] does. The errors are an unreadable root file or lock.
 pub fn inspect(
     path: &Path,
     sources: &dyn Sources,

@@ -27,6 +27,7 @@ use std::path::{Path, PathBuf};
 
 pub use diagnostic::{Code, Diagnostic, Fix, Report, Severity};
 pub use gate::{Governed, govern};
+pub use import::forms;
 pub use inspect::{Index, Inspection, Mention, inspect};
 pub use lint::lint;
 pub use snapshot::{fingerprint, snapshot};

@@ -50,7 +50,7 @@ fn item(label: &str, kind: Kind, detail: Option<String>) -> CompletionItem {
 
 /// The names that the declaration around the cursor has bound so far, each with its latest type.
 fn bindings(program: &Program, file: u32, cursor: u32) -> BTreeMap<&str, Option<&Type>> {
-    let declarations = outline::of(&program.files[file as usize].source);
+    let declarations = outline::of(&program.files[file as usize].source, &program.forms);
     let all = outline::flattened(&declarations);
     let around = all.iter().rfind(|one| one.span.start <= cursor);
     let around = around.filter(|one| matches!(one.kind, SymbolKind::Method | SymbolKind::Function));
@@ -93,7 +93,7 @@ fn names(program: &Program, bindings: &BTreeMap<&str, Option<&Type>>) -> Vec<Com
         offer(item(name, Kind::Variable, ty.map(|ty| program.index.schema.show(ty).to_string())));
     }
     for file in &program.files {
-        for declaration in outline::flattened(&outline::of(&file.source)) {
+        for declaration in outline::flattened(&outline::of(&file.source, &program.forms)) {
             let kind = match declaration.kind {
                 SymbolKind::Class => Kind::Class,
                 SymbolKind::Enum => Kind::Enum,

@@ -24,6 +24,9 @@ pub(crate) fn of(workspace: &Workspace, uri: Uri) -> PublishDiagnosticsParams {
                 diagnostics.push(from_include(program, problem));
             }
         }
+    } else if let Some(obstacle) = workspace.obstacle(&uri) {
+        let (severity, message) = (Some(DiagnosticSeverity::Error), obstacle.to_string().into());
+        diagnostics.push(Diagnostic { severity, message, ..Diagnostic::default() });
     }
     let version = workspace.document(&uri).map(|document| document.version);
     PublishDiagnosticsParams { uri, version, diagnostics }

@@ -63,7 +63,7 @@ fn typed(schema: &Schema, name: &str, ty: &Type) -> String {
 /// The text of the declaration with this name, and the comment above it.
 fn declaration(program: &Program, name: Span) -> Option<String> {
     let source = &program.file(name).source;
-    let declarations = outline::of(source);
+    let declarations = outline::of(source, &program.forms);
     let all = outline::flattened(&declarations);
     let span = all.iter().find(|one| one.name.span.start == name.start)?.span;
     let above = source.slice(0, span.start).trim_end_matches([' ', '\t']).lines().rev();

@@ -1,8 +1,8 @@
 //! The declarations of one file, as its syntax gives them.
 
 use lsp_types::{DocumentSymbol, DocumentSymbolParams, SymbolKind};
-use whip_syntax::Span;
 use whip_syntax::ast::{Class, Item, ItemKind, Name, ResourceKind};
+use whip_syntax::{Form, Span};
 
 use crate::source::Source;
 use crate::workspace::Workspace;
@@ -14,8 +14,8 @@ pub(crate) struct Declaration {
     pub(crate) members: Vec<Declaration>,
 }
 
-pub(crate) fn of(source: &Source) -> Vec<Declaration> {
-    items(&whip_syntax::parse(&source.text, 0).items)
+pub(crate) fn of(source: &Source, forms: &[Form]) -> Vec<Declaration> {
+    items(&whip_syntax::parse_with(&source.text, 0, forms).items)
 }
 
 /// The declarations and all their members.
@@ -80,7 +80,8 @@ pub(crate) fn symbols(
     params: DocumentSymbolParams,
 ) -> Option<Vec<DocumentSymbol>> {
     let source = &workspace.document(&params.text_document.uri)?.source;
-    Some(of(source).iter().map(|declaration| symbol(source, declaration)).collect())
+    let declarations = of(source, &workspace.forms(&params.text_document.uri));
+    Some(declarations.iter().map(|declaration| symbol(source, declaration)).collect())
 }
 
 #[expect(deprecated, reason = "the protocol's struct still has the field")]

@@ -10,8 +10,11 @@ use lsp_types::{
     TextDocumentContentChangeEvent as Change, TextDocumentItem, TextDocumentPositionParams,
     TextEdit, Uri,
 };
-use whip_compiler::{Code, Index, Inspection, Mention, Options, Report, Sources, Tests};
+use whip_compiler::{
+    Code, CompileError, Index, Inspection, Mention, Options, Package, Report, Sources, Tests,
+};
 use whip_ir::Span;
+use whip_syntax::Form;
 use whip_syntax::ast::ItemKind;
 
 use crate::source::{Source, path_of, uri_of};
@@ -39,6 +42,7 @@ pub(crate) struct Program {
     pub(crate) index: Index,
     /// What [`Span::file`] indexes.
     pub(crate) files: Vec<File>,
+    pub(crate) forms: Vec<Form>,
 }
 
 pub(crate) struct File {
@@ -53,10 +57,7 @@ pub(crate) type Drafts = BTreeMap<PathBuf, String>;
 struct Overlay<'a>(&'a Workspace<'a>, &'a Drafts);
 
 impl Sources for Overlay<'_> {
-    fn packages(
-        &self,
-        root: &Path,
-    ) -> Result<Vec<whip_compiler::Package>, whip_compiler::CompileError> {
+    fn packages(&self, root: &Path) -> Result<Vec<Package>, CompileError> {
         self.0.disk.packages(root)
     }
 
@@ -183,11 +184,22 @@ impl<'a> Workspace<'a> {
                 None => File { uri: uri_of(&path), source: Source::saved(text), path },
             }
         });
-        Some(Program { files: files.collect(), report, index })
+        let forms = whip_compiler::forms(root, self.disk);
+        Some(Program { files: files.collect(), forms, report, index })
     }
 
     pub(crate) fn document(&self, uri: &Uri) -> Option<&Document> {
         self.documents.get(&path_of(uri))
+    }
+
+    /// The statements that packages may add to a document.
+    pub(crate) fn forms(&self, uri: &Uri) -> Vec<Form> {
+        whip_compiler::forms(&path_of(uri), self.disk)
+    }
+
+    /// Why a document could not be checked at all, which is a fault in its package lock.
+    pub(crate) fn obstacle(&self, uri: &Uri) -> Option<CompileError> {
+        self.document(uri).and_then(|_| self.disk.packages(&path_of(uri)).err())
     }
 
     /// Every open program that holds the file.
@@ -214,7 +226,8 @@ impl<'a> Workspace<'a> {
     /// Nothing if the document cannot be parsed.
     pub(crate) fn formatting(&self, params: DocumentFormattingParams) -> Option<Vec<TextEdit>> {
         let source = &self.document(&params.text_document.uri)?.source;
-        let new_text = whip_syntax::format(&source.text).ok()?;
+        let new_text =
+            whip_syntax::format(&source.text, &self.forms(&params.text_document.uri)).ok()?;
         let edit = TextEdit { range: source.range(0, source.text.len() as u32), new_text };
         Some(Vec::from_iter((source.text != edit.new_text).then_some(edit)))
     }

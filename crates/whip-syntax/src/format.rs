@@ -11,15 +11,16 @@ mod text;
 
 use rowan::{NodeOrToken, WalkEvent};
 
-use crate::{ErrorKind, Span, SyntaxError, SyntaxKind as K, SyntaxNode, lexer, parse};
+use crate::{ErrorKind, Form, Span, SyntaxError, SyntaxKind as K, SyntaxNode, lexer, parse_with};
 
-/// The text in its standard layout, or why it must be left as it is.
-pub fn format(source: &str) -> Result<String, Vec<SyntaxError>> {
-    let errors = parse(source, 0).errors;
+/// The text in its standard layout, or why it must be left as it is. `forms` are the statements
+/// that packages add.
+pub fn format(source: &str, forms: &[Form]) -> Result<String, Vec<SyntaxError>> {
+    let errors = parse_with(source, 0, forms).errors;
     if !errors.is_empty() {
         return Err(errors);
     }
-    formatted(&source.replace("\r\n", "\n").replace('\r', "\n")).ok_or_else(|| {
+    formatted(&source.replace("\r\n", "\n").replace('\r', "\n"), forms).ok_or_else(|| {
         let message = "formatting this file would change what it says, so it is left alone";
         vec![SyntaxError::new(ErrorKind::Unsupported, Span::default(), message)]
     })
@@ -42,16 +43,16 @@ pub fn without_layout(source: &str) -> String {
     line
 }
 
-fn formatted(source: &str) -> Option<String> {
-    let before = tree(&longhand::spell_out(&tree(source)?))?;
+fn formatted(source: &str, forms: &[Form]) -> Option<String> {
+    let before = tree(&longhand::spell_out(&tree(source, forms)?), forms)?;
     let formatted = layout::file(&before);
-    let is_faithful =
-        comments(source).eq(comments(&formatted)) && shape(&before).eq(shape(&tree(&formatted)?));
+    let is_faithful = comments(source).eq(comments(&formatted))
+        && shape(&before).eq(shape(&tree(&formatted, forms)?));
     is_faithful.then_some(formatted)
 }
 
-fn tree(source: &str) -> Option<SyntaxNode> {
-    let parsed = parse(source, 0);
+fn tree(source: &str, forms: &[Form]) -> Option<SyntaxNode> {
+    let parsed = parse_with(source, 0, forms);
     parsed.errors.is_empty().then(|| parsed.tree())
 }
 

@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 use whip_compiler::{Report, Severity};
 use whip_providers::files::{FileStore, WriteMode};
 use whip_providers::text;
+use whip_runtime::Disk;
 use whip_syntax::MAX_SOURCE_BYTES;
 
 use crate::context::Context;
@@ -65,7 +66,7 @@ fn format(path: &Path, check: bool, context: &Context) -> Result<Outcome, Failur
     let name = real.file_name().unwrap_or_default().to_string_lossy();
     let saved = folder.read(&name, MAX_SOURCE_BYTES as u64).or_fail(Kind::Io)?;
     let source = text::decode(&saved).or_fail(Kind::Io)?;
-    Ok(match whip_syntax::format(&source) {
+    Ok(match whip_syntax::format(&source, &whip_compiler::forms(path, &Disk)) {
         Ok(formatted) if formatted.as_bytes() == saved => Outcome::Unchanged,
         Ok(_) if check => Outcome::WouldChange,
         Ok(formatted) => {

@@ -52,6 +52,16 @@ fn fmt_leaves_a_file_with_errors_untouched_and_does_the_others() {
 }
 
 #[test]
+fn fmt_knows_the_statements_of_locked_packages() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(["package", "lock", "--output", "whip.lock", "examples/packages/notes.json"]);
+    sandbox.write("a.whip", r#"rule r=>{then x<-lookup   from recipes for "soup"}"#);
+    sandbox.ok(["fmt", "a.whip"]);
+    let formatted = "rule r\n=> {\n  then x <- lookup from recipes for \"soup\"\n}\n";
+    assert_eq!(sandbox.read("a.whip"), formatted);
+}
+
+#[test]
 fn fmt_writes_through_a_link() {
     let sandbox = Sandbox::empty();
     sandbox.write("library/real.whip", UNTIDY);

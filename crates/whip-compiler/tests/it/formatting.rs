@@ -4,12 +4,16 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 use whip_compiler::{compile_text, snapshot};
-use whip_syntax::{SyntaxKind, SyntaxToken, format, parse};
+use whip_syntax::{SyntaxError, SyntaxKind, SyntaxToken, parse};
 
 use crate::options;
 use crate::robustness::valid_programs;
 
 const UNTIDY: &str = include_str!("../programs/untidy.whip");
+
+fn format(source: &str) -> Result<String, Vec<SyntaxError>> {
+    whip_syntax::format(source, &[])
+}
 
 fn tokens(source: &str) -> Vec<SyntaxToken> {
     let tree = parse(source, 0).tree();

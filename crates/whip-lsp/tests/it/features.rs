@@ -204,7 +204,7 @@ fn symbols_and_formatting_need_only_a_parse() {
     let options = json!({ "options": { "tabSize": 8, "insertSpaces": false } });
     let edits = editor.ask("formatting", "^#", options).unwrap();
     editor.apply(&json!({ uri("main.whip"): edits }));
-    assert_eq!(editor.text("main.whip"), whip_syntax::format(TYPES).unwrap());
+    assert_eq!(editor.text("main.whip"), whip_syntax::format(TYPES, &[]).unwrap());
 }
 
 #[test]
