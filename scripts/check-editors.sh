@@ -13,7 +13,8 @@ if ! nvim --clean --headless -c 'if has("nvim-0.11") | quit | else | cquit | end
         'nvim>=0.11' lua-language-server
 fi
 
-cargo build --workspace --locked
+# This builds whip as the tests do, so after them it has nothing left to build.
+cargo test --workspace --locked --no-run --quiet
 nvim --clean --headless -n -u editors/neovim/whip.lua -l editors/neovim/check.lua
 
 VIMRUNTIME=$(nvim --clean --headless -c 'lua io.write(vim.env.VIMRUNTIME)' -c quit) \
