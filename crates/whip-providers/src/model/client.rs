@@ -11,6 +11,7 @@ use whip_ir::Timestamp;
 use whip_ir::limits::{HTTP_BODY_BYTES, MIB};
 use whip_models::{HttpRequest, HttpResponse, ModelError, Prompt, Reply, Retries};
 
+use super::backlog::Backlog;
 use super::endpoint::Endpoint;
 use super::keys::Scrubber;
 use super::pace::Pace;
@@ -29,6 +30,7 @@ pub(crate) struct Providers(Mutex<HashMap<Url, Arc<Provider>>>);
 struct Provider {
     client: Client,
     pace: Pace,
+    backlog: Backlog,
 }
 
 impl Providers {
@@ -55,7 +57,8 @@ impl Providers {
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(IDLE_TIMEOUT)
             .build()?;
-        let provider = Arc::new(Provider { client, pace: Pace::default() });
+        let provider =
+            Arc::new(Provider { client, pace: Pace::default(), backlog: Backlog::default() });
         known.insert(url.clone(), Arc::clone(&provider));
         Ok(provider)
     }
@@ -70,7 +73,8 @@ impl Provider {
         let mut retries = Retries::default();
         loop {
             self.pace.turn().await;
-            let wait = match self.exchange(endpoint, &request).await {
+            let answer = self.backlog.wait(endpoint.timeout, self.exchange(endpoint, &request));
+            let wait = match answer.await.ok_or_else(|| timed_out(endpoint))? {
                 Ok(None) => {
                     let limit = HTTP_BODY_BYTES / MIB;
                     return Err(ModelError::InvalidOutput(format!(
@@ -117,7 +121,7 @@ impl Provider {
     }
 
     fn request(&self, endpoint: &Endpoint, request: &HttpRequest) -> reqwest::Result<Request> {
-        let mut builder = self.client.post(endpoint.url.clone()).timeout(endpoint.timeout);
+        let mut builder = self.client.post(endpoint.url.clone());
         for (name, value) in request.headers {
             builder = builder.header(*name, *value);
         }
@@ -136,12 +140,15 @@ fn network_error(endpoint: &Endpoint, error: reqwest::Error) -> ModelError {
     let server = endpoint.url.origin().ascii_serialization();
     ModelError::Network(if error.is_connect() || error.is_builder() {
         format!("cannot connect to {server}: {}", net::root_cause(error))
-    } else if error.is_timeout() {
-        format!(
-            "{server} gave no answer within {} seconds; the call was not sent again",
-            endpoint.timeout.as_secs()
-        )
     } else {
         format!("{server} did not answer ({}); the call was not sent again", net::root_cause(error))
     })
+}
+
+fn timed_out(endpoint: &Endpoint) -> ModelError {
+    ModelError::Network(format!(
+        "{} gave no answer within {} seconds; the call was not sent again",
+        endpoint.url.origin().ascii_serialization(),
+        endpoint.timeout.as_secs()
+    ))
 }

@@ -1,5 +1,6 @@
 //! Everything that answers `tell`, `coerce`, `decide` and `prompt`.
 
+mod backlog;
 mod bindings;
 mod client;
 mod coerce;

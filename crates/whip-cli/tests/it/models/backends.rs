@@ -237,6 +237,19 @@ fn a_server_that_never_answers_times_out() {
 }
 
 #[test]
+fn calls_that_a_busy_server_queues_do_not_time_out() {
+    let mock = Mock::new(|request| {
+        std::thread::sleep(std::time::Duration::from_secs(request.number as u64));
+        says(GOOD)
+    });
+    let sandbox = mock.serving(&Sandbox::with_main(JUDGE));
+    sandbox.write("six.jsonl", "{}\n".repeat(6));
+    let sandbox = sandbox.env("WHIPPLESCRIPT_COERCE_TIMEOUT_SECS", "4");
+    let ended = sandbox.ok(["run", "main.whip", "--inputs", "six.jsonl"]);
+    assert_eq!(ended.matches("completed").count(), 6, "{ended}");
+}
+
+#[test]
 fn what_is_missing_blocks_the_call_and_is_named() {
     let mock = Mock::answering(vec![says(GOOD)]);
     let (sandbox, local) = (Sandbox::with_main(JUDGE), format!("--base-url {}", mock.url));
