@@ -24,6 +24,7 @@ nav:
       - packages.md
       - guarantees.md
       - embedding.md
+      - performance.md
   - Reference:
       - language.md
       - cli.md
