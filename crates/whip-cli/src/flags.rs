@@ -90,13 +90,13 @@ pub(crate) struct WorkerFlags {
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "Budget, for the instance and its children together")]
 pub(crate) struct BudgetFlags {
-    /// The most model calls
+    /// The most model calls that each instance makes
     #[arg(long, value_name = "N")]
     max_calls: Option<u64>,
-    /// The most tokens, in and out
+    /// The most tokens for each instance, in and out
     #[arg(long, value_name = "N")]
     max_tokens: Option<u64>,
-    /// The most to spend, by the `prices` of a provider configuration
+    /// The most that each instance spends, by the `prices` of a provider configuration
     #[arg(long, value_name = "USD", value_parser = millionths)]
     max_spend: Option<u64>,
 }

@@ -1,5 +1,7 @@
 //! Checkpoints and restores, with the files that an instance's effects wrote.
 
+use std::path::{Path, PathBuf};
+
 use whip_engine::{Checkpoint, Command, Receipt, Rejection};
 use whip_ir::limits::IMPORT_BYTES;
 use whip_ir::{Digest, InstanceId, Text, Value, text};
@@ -25,6 +27,8 @@ pub struct Restoration {
     pub auto_checkpoint: Text,
     pub files_written: usize,
     pub files_removed: usize,
+    /// Files that effects changed after the cut but did not make, of which it has no copy.
+    pub files_kept: Vec<PathBuf>,
 }
 
 impl Worker {
@@ -46,7 +50,7 @@ impl Worker {
         let history = self.inspect().history(id)?;
         let cut = history.cuts().iter().find(|cut| cut.id == name);
         let cut = cut.ok_or_else(|| Rejection::from(Refusal::UnknownCut(name.into())))?;
-        let mut wanted = Vec::new();
+        let (mut wanted, mut files_kept) = (Vec::new(), Vec::new());
         for file in history.written() {
             match cut
                 .manifest
@@ -57,7 +61,7 @@ impl Worker {
                     .push((saved.hash.map(|hash| self.copy(id, hash, &file)).transpose()?, file)),
                 None if file.created_at.is_some() => wanted.push((None, file)),
                 // It was there before any effect wrote it, so it is not ours to delete.
-                None => {}
+                None => files_kept.push(Path::new(file.root.as_str()).join(file.path.as_str())),
             }
         }
         let auto_checkpoint = unused(&history, &text!("auto-before-{name}"));
@@ -81,6 +85,7 @@ impl Worker {
             auto_checkpoint,
             files_written,
             files_removed,
+            files_kept,
         })
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use stream::Stream;
 use whip_engine::{Command, Detail, Drive};
 use whip_ir::{EffectId, ErrorClass, InstanceId, Program, Text};
-use whip_kernel::{Activity, AssertionResult, Budget, Finding, InstanceStatus, State};
+use whip_kernel::{Activity, AssertionResult, Budget, Finding, InstanceStatus, State, Version};
 use whip_reports::{AssertionFilter, Rounds, record};
 use whip_runtime::{News, Request, Stop, Until, Worker};
 
@@ -160,8 +160,16 @@ pub(super) fn begin(
     let mut worker = Worker::new(args.worker.config(context, Some(program))?)?;
     worker.stop_on_signals()?;
     let receipts = start::launch(&mut worker, requests)?;
+    let (given, mut outdated) = (Version::id_of(program), None);
     for receipt in receipts.iter().filter(|receipt| matches!(receipt.detail, Detail::Existing)) {
         go_on(args, &mut worker, receipt.instance)?;
+        if worker.with_state(receipt.instance, |state| state.version().id != given)? {
+            outdated = Some(receipt.instance);
+        }
+    }
+    if let Some(id) = outdated {
+        let revise = context.whip(format_args!("revise {id} FILE"));
+        warn(format_args!("this key's instance runs an earlier program; change it with: {revise}"));
     }
     Ok((worker, receipts.into_iter().map(|receipt| receipt.instance).collect()))
 }

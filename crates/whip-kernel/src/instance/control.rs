@@ -137,8 +137,8 @@ impl Instance {
         }
         let swept = state.swept.clone();
         if cause.is_some() {
-            let (status, reason) = (InstanceStatus::Running, Some(text!("reopened by a retry")));
-            self.emit(Event::Transitioned { status, reason, cause: None });
+            let status = InstanceStatus::Running;
+            self.emit(Event::Transitioned { status, reason: None, cause: None });
         }
         let sequence = self.state.sequence + 1;
         self.emit_all(chosen.iter().chain(&swept).map(|effect| Event::Retried { effect: *effect }));

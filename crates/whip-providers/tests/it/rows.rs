@@ -139,6 +139,8 @@ fn a_number_with_one_reading_is_read_and_one_with_two_is_refused() {
         ("9223372036854775808", "!out of range"),
         ("2.5", "!not a whole number"),
         ("2.500", "!ambiguous"),
+        ("1.2E+03", "1200"),
+        ("1.23457E+15", "!rounded"),
     ];
     check_cells(&Type::Int, &ints);
 }

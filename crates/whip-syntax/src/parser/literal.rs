@@ -112,7 +112,9 @@ impl<'text> Parser<'text> {
             let Some(opener) = opener else { break };
             let Some(closer) = self.text[opener..end].find("}}").map(|at| opener + at) else {
                 let help = match quoting {
-                    Quoting::Escaped => "end it with `}}`, or write `\\{{` for plain braces",
+                    Quoting::Escaped => {
+                        "end it with `}}`; write `\\\"` for a quote inside it, or `\\{{` for plain braces"
+                    }
                     Quoting::Raw { .. } => "end it with `}}`; `{{ \"\\{{\" }}` gives plain braces",
                 };
                 let span = self.span_at(opener..opener + 2);

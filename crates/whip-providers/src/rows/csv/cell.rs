@@ -19,6 +19,8 @@ pub enum Fault {
     NotWhole,
     #[error("it is out of range")]
     OutOfRange,
+    #[error("a spreadsheet may have rounded it; format the column as text or as a plain number")]
+    Rounded,
     #[error(
         "it is ambiguous, as its mark may separate thousands or start a fraction; write it without \
          thousands separators, or with other than three decimals"

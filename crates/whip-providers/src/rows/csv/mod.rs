@@ -90,7 +90,11 @@ impl Table<'_> {
                 Hint::Shows(mark) => self.marks.shown[mark as usize] = true,
                 Hint::Assumes(mark) if self.marks.is_first(mark, cell) => {
                     let error = self.refuse(row, index, Fault::AmbiguousNumber);
-                    self.marks.guesses.push(Guess { mark, has_point: cell.contains('.'), error });
+                    self.marks.guesses.push(Guess {
+                        mark,
+                        needs_support: needs_support(cell),
+                        error,
+                    });
                 }
                 Hint::Assumes(_) | Hint::Nothing => {}
             }
@@ -163,8 +167,13 @@ struct Marks {
 
 struct Guess {
     mark: DecimalMark,
-    has_point: bool,
+    needs_support: bool,
     error: CsvError,
+}
+
+/// An int such as `1,234` can mean only one thing, but `1,000` may be one.
+fn needs_support(cell: &str) -> bool {
+    cell.contains('.') || cell.contains(",000")
 }
 
 impl Marks {
@@ -172,14 +181,14 @@ impl Marks {
         !self
             .guesses
             .iter()
-            .any(|guess| guess.mark == mark && guess.has_point == cell.contains('.'))
+            .any(|guess| guess.mark == mark && guess.needs_support == needs_support(cell))
     }
 
     fn check(self, separator: char) -> Result<(), CsvError> {
         // Spreadsheets separate with semicolons where the comma is the decimal mark.
         let usual = if separator == ';' { DecimalMark::Comma } else { DecimalMark::Point };
         let holds = |guess: &Guess| match self.shown {
-            [false, false] => guess.mark == usual || !guess.has_point,
+            [false, false] => guess.mark == usual || !guess.needs_support,
             [true, false] => guess.mark == DecimalMark::Point,
             [false, true] => guess.mark == DecimalMark::Comma,
             [true, true] => false,

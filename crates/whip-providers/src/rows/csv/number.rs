@@ -30,8 +30,8 @@ pub(super) fn read_float(cell: &str) -> Result<(f64, Hint), Fault> {
 }
 
 pub(super) fn read_int(cell: &str) -> Result<(i64, Hint), Fault> {
-    /// Up to here a float holds every whole number exactly.
-    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    /// From here on, a spreadsheet saves a number with an exponent and drops its last digits.
+    const ROUNDED: f64 = 1e11;
 
     let (plain, hint) = match readings(cell)? {
         Readings::One(plain, hint) => (plain, hint),
@@ -42,9 +42,9 @@ pub(super) fn read_int(cell: &str) -> Result<(i64, Hint), Fault> {
     };
     if plain.contains('e') {
         return match plain.parse::<f64>() {
-            Ok(value) if value.abs() < EXACT && value.fract() == 0.0 => Ok((value as i64, hint)),
-            Ok(value) if value.abs() < EXACT => Err(Fault::NotWhole),
-            _ => Err(Fault::OutOfRange),
+            Ok(value) if value.abs() < ROUNDED && value.fract() == 0.0 => Ok((value as i64, hint)),
+            Ok(value) if value.abs() < ROUNDED => Err(Fault::NotWhole),
+            _ => Err(Fault::Rounded),
         };
     }
     let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
