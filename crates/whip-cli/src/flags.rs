@@ -39,14 +39,20 @@ pub(crate) struct ScriptFlags {
 }
 
 #[derive(Args, Default)]
-#[command(next_help_heading = "Models")]
-pub(crate) struct ModelFlags {
+pub(crate) struct ModelChoice {
     /// The model, such as anthropic/NAME or openai-generic/NAME [default: $WHIPPLESCRIPT_MODEL]
     #[arg(long, value_name = "BACKEND/NAME")]
-    model: Option<Model>,
+    pub model: Option<Model>,
     /// The model server's address [default: $WHIPPLESCRIPT_BASE_URL]
     #[arg(long, value_name = "URL")]
-    base_url: Option<String>,
+    pub base_url: Option<String>,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Models")]
+pub(crate) struct ModelFlags {
+    #[command(flatten)]
+    chosen: ModelChoice,
     /// `fixture` answers every model call with made-up values; any other kind serves the agents
     /// that name none
     #[arg(long, value_name = "KIND", value_parser = provider_kind)]
@@ -173,14 +179,14 @@ impl ModelFlags {
         context: &Context,
         fixture: Fixture,
     ) -> Result<ModelSettings, Failure> {
-        if self.is_fixture() && self.model.is_some() {
+        if self.is_fixture() && self.chosen.model.is_some() {
             warn("warning: --provider fixture answers every call; leave it out to use --model");
         }
         let options = ModelOptions {
             provider: self.provider,
             provider_configs: self.provider_config.clone(),
-            model: self.model.clone(),
-            base_url: self.base_url.clone(),
+            model: self.chosen.model.clone(),
+            base_url: self.chosen.base_url.clone(),
             fixture,
             store: context.stores.file().map(PathBuf::from),
             tools: context.shared_tools()?,

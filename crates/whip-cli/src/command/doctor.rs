@@ -10,6 +10,7 @@ use whip_store::Journal;
 
 use crate::context::Context;
 use crate::failure::{Exit, Finished, Kind, OrFail};
+use crate::flags::ModelChoice;
 
 const TOOLS: [(&str, &str); 3] = [
     ("sh", "runs `exec` commands"),
@@ -25,6 +26,8 @@ pub(crate) struct Args {
     /// A file of provider bindings and prices to check (repeatable)
     #[arg(long, value_name = "PATH")]
     provider_config: Vec<PathBuf>,
+    #[command(flatten)]
+    chosen: ModelChoice,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
@@ -56,7 +59,8 @@ struct Tool {
     note: &'static str,
 }
 
-pub(super) fn run(Args { providers, provider_config }: Args, context: &mut Context) -> Finished {
+pub(super) fn run(args: Args, context: &mut Context) -> Finished {
+    let Args { providers, provider_config, chosen: ModelChoice { model, base_url } } = args;
     let environment = &context.environment;
     let store_error = context.stores.journal().check().err().map(|error| error.to_string());
     let tools = TOOLS.map(|(id, note)| Tool {
@@ -64,9 +68,9 @@ pub(super) fn run(Args { providers, provider_config }: Args, context: &mut Conte
         available: environment.find_program(id).is_some(),
         note,
     });
-    let settings =
-        ModelSettings::with_bindings(ModelOptions::default(), environment, Bindings::default())
-            .or_fail(Kind::Setup)?;
+    let options = ModelOptions { model, base_url, ..ModelOptions::default() };
+    let settings = ModelSettings::with_bindings(options, environment, Bindings::default())
+        .or_fail(Kind::Setup)?;
 
     let (mut config, mut health) = (Vec::new(), Vec::new());
     for path in Bindings::paths(provider_config, environment) {

@@ -1,7 +1,7 @@
 //! What an operator can do to an instance.
 
 use serde::{Deserialize, Serialize};
-use whip_ir::{Category, EffectId, Ending, ErrorClass, Outcome, Text, text};
+use whip_ir::{Category, EffectId, Ending, ErrorClass, Outcome, Text};
 
 use super::Instance;
 use crate::{Budget, Effect, Event, FiringId, InstanceStatus, Stage, Status, TallyKey};

@@ -129,7 +129,9 @@ fn unwrapped(value: &Value) -> Option<Value> {
 
 /// The inside of the reply's Markdown code fence, unless the reply opens as JSON or has no fence.
 fn unfenced(text: &str) -> &str {
-    let text = text.trim();
+    // Local servers leave a reasoning model's thoughts in its reply.
+    let thought = text.trim().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
+    let text = thought.map_or(text, |(_, answer)| answer).trim();
     let fenced = || {
         let (inside, _) = text.split_once("```")?.1.rsplit_once("```")?;
         Some(inside.trim_matches('`').trim_start_matches(|c: char| c.is_ascii_alphabetic()))

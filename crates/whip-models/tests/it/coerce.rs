@@ -107,6 +107,7 @@ fn fences_and_the_case_of_enum_values_need_no_repair() {
     for reply in [
         r#"{"urgent": true, "level": "HIGH", "note": null}"#,
         "```json\n{\"urgent\": true, \"level\": \"High\"}\n```",
+        "<think>Say ```{}```?</think>\n{\"urgent\": true, \"level\": \"High\"}",
         "Here it is:\r\n```\r\n{\"urgent\": true, \"level\": \"high\"}\r\n```\r\nDone.",
     ] {
         assert_eq!(accepted(TRIAGE, "Triage", reply), expected, "{reply}");

@@ -82,7 +82,17 @@ impl Parser<'_> {
             let message = "`emit` needs `signal` or `milestone`";
             return error(ErrorKind::Misplaced, self.here(), message, help);
         }
-        self.unknown("a statement", &[STATEMENTS, EFFECTS].concat())
+        let help = match self.word(0) {
+            "if" | "else" | "match" | "switch" => {
+                "branch with `case`, or guard the rule with `where`"
+            }
+            "for" | "while" => "a rule runs once for each fact; make facts with `record each`",
+            "let" | "var" | "const" => "name an effect's result with `then name <- ..`",
+            "return" => "end the workflow with `complete result ..`",
+            _ => return self.unknown("a statement", &[STATEMENTS, EFFECTS].concat()),
+        };
+        let message = format!("`{}` is not a statement", self.word(0));
+        error(ErrorKind::Unexpected, self.here(), message, help)
     }
 
     fn misplaced(&mut self) -> Parsed<Kind> {
