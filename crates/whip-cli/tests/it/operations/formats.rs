@@ -18,8 +18,12 @@ fn assert_reports_hold(sandbox: &Sandbox, reports: &Path) {
 
 #[test]
 fn a_store_of_every_released_format_opens_whole_and_runs_on() {
-    for format in ["format-1"] {
-        let (kept, sandbox) = (repository().join("tests/stores").join(format), Sandbox::empty());
+    let entries = repository().join("tests/stores").read_dir().unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path());
+    let formats: Vec<_> = paths.filter(|path| path.is_dir()).collect();
+    assert!(!formats.is_empty());
+    for kept in formats {
+        let sandbox = Sandbox::empty();
         sandbox.copy(&kept.join("store"), ".whipplescript");
         assert_reports_hold(&sandbox, &kept.join("reports"));
 
