@@ -16,7 +16,9 @@ impl fmt::Display for Exploration {
         for fault in &self.faults {
             writeln!(f, "{}", fault.show(&self.program.bundle.files))?;
         }
-        if self.faults.iter().any(|fault| fault.kind == FaultKind::Unreachable) {
+        let is_unreachable = |fault: &Fault| fault.kind == FaultKind::Unreachable;
+        let may_hide_one = self.faults.is_empty() && self.max_model_calls != Some(0);
+        if may_hide_one || self.faults.iter().any(is_unreachable) {
             writeln!(
                 f,
                 "Effects gave only the fixture's numbers and texts; others may reach further."
