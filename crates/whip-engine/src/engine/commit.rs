@@ -145,6 +145,8 @@ impl Engine {
         self.posted.extend(draft.posted);
         if !draft.collected.is_empty() {
             self.posted.retain(|id, _| !draft.collected.contains(id));
+            // A round may commit and yet be done again, and must then find the same replies.
+            draft.collected.iter().for_each(|id| self.draft.writes.discard(id));
         }
         self.activity += draft.activity;
         self.productive_rounds += u64::from(!draft.changed.is_empty());

@@ -65,7 +65,6 @@ impl Engine {
             for letter in self.archive.journal.replies(&worker)? {
                 let Some((origin, _)) = self.posted.get(&letter.id).cloned() else { continue };
                 if self.draft.collected.insert(letter.id.clone()) {
-                    self.draft.writes.discard(&letter.id);
                     self.respond(
                         origin,
                         codec::decode::<Result<Receipt, Rejection>>(&letter.body)?,

@@ -65,7 +65,7 @@ fn files_and_messages_are_written_once_across_a_crash_at_every_commit() {
 
 #[test]
 fn several_workers_survive_crashes_failed_commits_stale_owners_and_repeated_messages() {
-    let seeds = std::env::var("WHIP_SIMULATION_SEEDS").unwrap_or("0..120".into());
+    let seeds = std::env::var("WHIP_SIMULATION_SEEDS").unwrap_or("0..300".into());
     let (from, to) = seeds.split_once("..").unwrap();
     let scenarios = [CHAIN, FAMILY, INTAKE, WORKSPACE];
     let undisturbed =
