@@ -4,6 +4,7 @@ use std::mem;
 
 use whip_ir::{InstanceId, Text, Timestamp, text};
 use whip_kernel::Instance;
+use whip_store::StoreError;
 
 use super::{Engine, Origin};
 use crate::{Action, Command, Drive, EngineError, Receipt, Rejection, codec};
@@ -196,7 +197,8 @@ impl Engine {
     /// Brings a tree that we have claimed into memory, to be let go again unless it is driven.
     pub(super) fn take_in(&mut self, root: InstanceId) -> Result<(), EngineError> {
         if self.state(root).is_some() {
-            return Ok(());
+            // We may have been taken for dead, and another may have had the tree meanwhile.
+            return if self.is_current(root)? { Ok(()) } else { Err(StoreError::Conflict.into()) };
         }
         self.draft.leaving.insert(root);
         self.mail_is_due = true;
@@ -217,7 +219,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Whether a parked tree is still as the journal has it.
+    /// Whether a tree in memory is still as the journal has it.
     fn is_current(&mut self, root: InstanceId) -> Result<bool, EngineError> {
         let Some(tree) = self.trees.get(&root) else { return Ok(false) };
         for (id, resident) in tree.members.iter().filter_map(|id| self.residents.get_key_value(id))

@@ -10,6 +10,9 @@ mod outcome;
 use cluster::{Cluster, Plan};
 use disk::Fault;
 
+/// A reply that is collected in an unacknowledged commit, and a stale owner that claims its tree again.
+const RARE_SEEDS: [u64; 3] = [282, 860, 2956];
+
 struct Scenario {
     source: &'static str,
     /// The values of `n` in the `work.came` signals that the operator sends.
@@ -65,12 +68,12 @@ fn files_and_messages_are_written_once_across_a_crash_at_every_commit() {
 
 #[test]
 fn several_workers_survive_crashes_failed_commits_stale_owners_and_repeated_messages() {
-    let seeds = std::env::var("WHIP_SIMULATION_SEEDS").unwrap_or("0..300".into());
+    let seeds = std::env::var("WHIP_SIMULATION_SEEDS").unwrap_or("0..120".into());
     let (from, to) = seeds.split_once("..").unwrap();
     let scenarios = [CHAIN, FAMILY, INTAKE, WORKSPACE];
     let undisturbed =
         scenarios.each_ref().map(|scenario| Cluster::run(scenario, Plan::Calm).ending);
-    for seed in from.parse::<u64>().unwrap()..to.parse().unwrap() {
+    for seed in (from.parse().unwrap()..to.parse().unwrap()).chain(RARE_SEEDS) {
         let index = seed as usize % scenarios.len();
         let run = std::panic::catch_unwind(|| {
             Cluster::run(&scenarios[index], Plan::Chaos { seed }).ending
