@@ -26,7 +26,7 @@ def main() -> None:
         seconds = [result[key] for key in NAMES]
         widths = [each or LIMIT_SECONDS for each in seconds]
         bars = panel.barh(list(NAMES.values()), widths, color=["#d9480f"] + ["#adb5bd"] * 4)
-        labels = [f"{each:.2g} s" if each else f"over {LIMIT_SECONDS} s" for each in seconds]
+        labels = [f"{each:.3g} s" if each else f"over {LIMIT_SECONDS} s" for each in seconds]
         panel.bar_label(bars, labels, padding=3)
         panel.set(title=result["work"], xticks=[], xlim=(0, 1.5 * max(widths)))
         panel.spines[["top", "right", "bottom"]].set_visible(False)
