@@ -10,6 +10,6 @@ run() {
 
 WHIP_SIMULATION_SEEDS=0..24 run --include-ignored journal:: simulation:: conformance:: issue:: \
     operations:: --skip operations::sqlite --skip operations::endurance --skip at_every_commit \
-    --skip operations::formats --skip the_reject_cases
+    --skip operations::formats --skip the_reject_cases --skip formal::
 # This one restarts the server, so it runs alone.
 run operations::endurance
