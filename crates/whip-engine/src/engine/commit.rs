@@ -172,6 +172,7 @@ impl Engine {
             self.dropped.extend(tree.filter(|tree| tree.owned).map(|tree| (root, tree.drive)));
         }
         self.dropped.extend(draft.leaving.into_iter().map(|root| (root, None)));
+        self.flights.forget_held();
         self.stored_programs.clear();
         (self.mail_is_due, self.survey.is_in_doubt) = (true, true);
     }

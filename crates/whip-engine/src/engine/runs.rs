@@ -61,6 +61,12 @@ impl Flights {
         *self.holders.entry(instance).or_default() += 1;
     }
 
+    /// The numbers of effects that were never committed may go to others.
+    pub(super) fn forget_held(&mut self) {
+        self.held.clear();
+        self.holders.clear();
+    }
+
     pub(super) fn take_off(&mut self, run: RunId, pool: Pool) {
         self.runs.insert(run, pool);
         *self.taken.entry(pool).or_default() += 1;

@@ -10,8 +10,9 @@ mod outcome;
 use cluster::{Cluster, Plan};
 use disk::Fault;
 
-/// A reply that is collected in an unacknowledged commit, and a stale owner that claims its tree again.
-const RARE_SEEDS: [u64; 3] = [282, 860, 2956];
+/// A reply collected in an unacknowledged commit; twice, a stale owner that claims its tree again;
+/// and an effect that waits for room in a round that is lost.
+const RARE_SEEDS: [u64; 4] = [282, 860, 2956, 78172];
 
 struct Scenario {
     source: &'static str,
