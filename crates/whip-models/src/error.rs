@@ -13,6 +13,8 @@ pub enum ModelError {
     Malformed { text: String },
     #[error("{0}")]
     Network(String),
+    #[error("{0}")]
+    TimedOut(String),
     #[error("the model refused to answer")]
     Refused { text: String },
     #[error("the model's reply was truncated at its token limit")]
@@ -32,7 +34,7 @@ impl ModelError {
             Self::Reported { .. } | Self::Malformed { .. } | Self::Refused { .. } => {
                 failure.class(ErrorClass::ProviderError)
             }
-            Self::Network(_) => failure.class(ErrorClass::Network),
+            Self::Network(_) | Self::TimedOut(_) => failure.class(ErrorClass::Network),
             Self::Truncated | Self::InvalidOutput(_) => failure.class(ErrorClass::InvalidOutput),
         }
     }
@@ -44,7 +46,7 @@ impl ModelError {
             | Self::Reported { text }
             | Self::Malformed { text }
             | Self::Refused { text } => Some(text.as_str()).filter(|text| !text.is_empty()),
-            Self::Network(_) | Self::Truncated | Self::InvalidOutput(_) => None,
+            Self::Network(_) | Self::TimedOut(_) | Self::Truncated | Self::InvalidOutput(_) => None,
         }
     }
 }

@@ -18,7 +18,7 @@ mod wire;
 
 pub use authority::{Authority, Capability, Profile};
 pub use backend::{Backend, Model, ModelNameError};
-pub use coerce::{Coercion, Verdict};
+pub use coerce::{Coercion, Verdict, output_format, unfenced};
 pub use error::ModelError;
 pub use http::{HttpRequest, HttpResponse};
 pub use json_schema::JsonSchema;

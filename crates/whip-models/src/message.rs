@@ -134,7 +134,7 @@ pub struct Reply {
 
 impl Reply {
     /// The message, unless the model refused or was cut short.
-    pub(crate) fn whole(self) -> Result<Assistant, ModelError> {
+    pub fn whole(self) -> Result<Assistant, ModelError> {
         match self.stop {
             Stop::Truncated => Err(ModelError::Truncated),
             Stop::Refused => Err(ModelError::Refused { text: self.message.text }),

@@ -19,13 +19,15 @@ const CHUNK_BYTES: usize = 32 << 10;
 /// How long a background job may hold the pipes open after the command itself has exited.
 const LINGER: Duration = Duration::from_secs(1);
 
-const PROVIDER_KEYS: [&str; 7] = [
+const PROVIDER_KEYS: [&str; 9] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "CLAUDE_CODE_OAUTH_TOKEN",
     "CODEX_API_KEY",
     "OPENAI_API_KEY",
+    "OPENROUTER_API_KEY",
     "OTEL_EXPORTER_OTLP_HEADERS",
+    "TYPESAFE_API_KEY",
     "XAI_API_KEY",
 ];
 

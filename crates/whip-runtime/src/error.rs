@@ -18,6 +18,10 @@ pub enum Error {
     Input(#[from] whip_ir::Mismatch),
     #[error("cannot start a worker: {0}")]
     Setup(#[from] std::io::Error),
+    #[error(transparent)]
+    Compile(#[from] whip_compiler::CompileError),
+    #[error("a stored answer cannot be read: {0}")]
+    Answer(#[from] serde_json::Error),
     #[error("the worker has stopped")]
     Stopped,
 }

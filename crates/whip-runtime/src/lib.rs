@@ -27,6 +27,7 @@ pub use policy::{PINNED_KEY, PolicyError, load_policy, pinned_key, read_envelope
 pub use source::{Disk, compile_file, compile_locked};
 pub use stores::{Stores, StoresError};
 pub use whip_ir::{Failure, InstanceId, Job, Outcome, Program, Recovery, Value, object};
+pub use worker::calls::{Answers, Calls};
 pub use worker::{Config, News, Stop, Until, Worker};
 
 /// The clock, at the precision that the store keeps.

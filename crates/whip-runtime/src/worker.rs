@@ -1,5 +1,6 @@
 //! The engine's loop: wait for something to happen, run a round, carry out its actions.
 
+pub(crate) mod calls;
 mod requests;
 mod serve;
 

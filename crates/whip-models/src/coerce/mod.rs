@@ -50,10 +50,10 @@ impl<'a> Coercion<'a> {
         let question = match input.get("prompt") {
             Value::Array(pieces) => {
                 let pieces: Vec<&str> = pieces.iter().filter_map(Value::as_str).collect();
-                pieces.join(&output_format(&json_schema))
+                pieces.join(&output_format(&json_schema.json))
             }
             text if enforced => text.to_text().into(),
-            text => format!("{}\n\n{}", text.to_text(), output_format(&json_schema)),
+            text => format!("{}\n\n{}", text.to_text(), output_format(&json_schema.json)),
         };
         let takes_prose =
             input.get("function_name").as_str() == Some("prompt") && *output == Type::String;
@@ -93,7 +93,7 @@ impl<'a> Coercion<'a> {
         let Err(unfit) = self.decode(rejected) else { return };
         // The schema is repeated, as some servers accept one and then do not show it to the model.
         let complaint =
-            format!("That reply is invalid: {unfit}.\n{}", output_format(&self.json_schema));
+            format!("That reply is invalid: {unfit}.\n{}", output_format(&self.json_schema.json));
         self.messages
             .extend([Message::Assistant(Assistant::saying(rejected)), Message::User(complaint)]);
     }
@@ -116,8 +116,8 @@ impl<'a> Coercion<'a> {
 }
 
 /// What `{{ ctx.output_format }}` stands for.
-fn output_format(schema: &JsonSchema) -> String {
-    format!("Answer with JSON only, matching this JSON Schema:\n{}", schema.json)
+pub fn output_format(schema: &serde_json::Value) -> String {
+    format!("Answer with JSON only, matching this JSON Schema:\n{schema}")
 }
 
 fn unwrapped(value: &Value) -> Option<Value> {
@@ -128,7 +128,7 @@ fn unwrapped(value: &Value) -> Option<Value> {
 }
 
 /// The inside of the reply's Markdown code fence, unless the reply opens as JSON or has no fence.
-fn unfenced(text: &str) -> &str {
+pub fn unfenced(text: &str) -> &str {
     // Local servers leave a reasoning model's thoughts in its reply.
     let thought = text.trim().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
     let text = thought.map_or(text, |(_, answer)| answer).trim();

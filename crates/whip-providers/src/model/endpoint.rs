@@ -58,7 +58,7 @@ impl Endpoint {
     }
 
     /// What to hold against the budget while `prompt` is in flight.
-    pub(crate) fn reservation(&self, prompt: &Prompt<'_>) -> Usage {
+    pub fn reservation(&self, prompt: &Prompt<'_>) -> Usage {
         let (uncached_input, output) = (prompt.estimated_tokens(), self.max_tokens.into());
         self.usage(Tokens { uncached_input, output, ..Tokens::default() })
     }
@@ -192,12 +192,7 @@ impl ModelSettings {
         given: Option<Key>,
     ) -> Result<Option<Key>, Blockage> {
         let refused = |detail: Text| blockage(Category::Credentials, detail);
-        if !net::is_confidential(url) {
-            let host = url.host_str().unwrap_or_default();
-            return Err(refused(text!(
-                "a key travels only over HTTPS or to this machine: use https:// for `{host}`"
-            )));
-        }
+        require_confidential(url)?;
         let key = match given {
             Some(key) => Some(key),
             None => self.keys.find(backend).map_err(|error| refused(text!("{error}")))?,
@@ -216,6 +211,13 @@ impl ModelSettings {
         }
         Ok(key)
     }
+}
+
+pub(super) fn require_confidential(url: &Url) -> Result<(), Blockage> {
+    let host = url.host_str().unwrap_or_default();
+    let advice =
+        text!("a key travels only over HTTPS or to this machine: use https:// for `{host}`");
+    net::is_confidential(url).then_some(()).ok_or_else(|| blockage(Category::Credentials, advice))
 }
 
 fn url(backend: Backend, base: Option<&Url>) -> Result<Url, Blockage> {

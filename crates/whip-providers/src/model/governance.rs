@@ -54,9 +54,12 @@ pub(super) fn check_floors(
             ));
         }
     }
-    let has_key = endpoint.is_some_and(|endpoint| endpoint.key.is_some());
+    endpoint.and_then(|endpoint| endpoint.key.as_ref()).map_or(Ok(()), |_| check_key(policy))
+}
+
+pub(super) fn check_key(policy: &Policy) -> Result<(), Blockage> {
     match policy.envelope().credential_min_rung {
-        Some(floor) if has_key && floor > CredentialRung::Process => refuse(text!(
+        Some(floor) if floor > CredentialRung::Process => refuse(text!(
             "the policy requires credentials at the rung `{floor}`, and this model's key is at `process`"
         )),
         _ => Ok(()),

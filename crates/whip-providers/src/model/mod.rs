@@ -2,6 +2,7 @@
 
 mod backlog;
 mod bindings;
+mod caller;
 mod client;
 mod coerce;
 pub(crate) mod config_file;
@@ -18,6 +19,8 @@ use std::sync::{Arc, Mutex};
 
 pub use bindings::{Binding, Bindings, BindingsError, Surface};
 pub(crate) use bindings::{CommandLine, WorkspacePolicy};
+pub use caller::{Called, Caller, Service};
+pub use client::Patience;
 pub use config_file::{ConfigError, ConfigProblem};
 pub use endpoint::{Endpoint, Rung};
 pub(crate) use journal::{Halt, Journal};

@@ -86,7 +86,7 @@ impl Worker {
         }
     }
 
-    fn ending(&mut self, id: InstanceId) -> Result<Option<Outcome>, EngineError> {
+    pub(super) fn ending(&mut self, id: InstanceId) -> Result<Option<Outcome>, EngineError> {
         if let Some(state) = self.engine.state(id) {
             return Ok(state.outcome());
         }

@@ -1,5 +1,6 @@
 #![cfg(test)]
 
+mod calls;
 mod embedding;
 mod formal;
 mod journal;

@@ -17,6 +17,17 @@ const DELETES: [&str; 6] = [
 ];
 
 impl Journal {
+    /// Deletes instances that have no children, and that no live worker runs.
+    pub fn delete(&mut self, instances: &[InstanceId]) -> Result<(), StoreError> {
+        let delete = |sql: &mut dyn Sql, id: InstanceId| {
+            let query = "SELECT ordinal FROM instances WHERE id = $1";
+            let found: Vec<u64> = sql.all(query, &params![id], |row| row.get(0))?;
+            found.into_iter().try_for_each(|ordinal| delete_rows(sql, ordinal, id))
+        };
+        self.writer()?
+            .transaction(Access::Write, |sql| instances.iter().try_for_each(|id| delete(sql, *id)))
+    }
+
     /// Deletes the trees whose roots had ended by some time, unless this is a dry run. Returns
     /// their instances.
     pub fn prune(
@@ -37,8 +48,8 @@ impl Journal {
         let mut prune = |sql: &mut dyn Sql, root: InstanceId| {
             let read = |row: crate::Row<'_>| Ok((row.get::<u64>(0)?, row.get::<InstanceId>(1)?));
             for (ordinal, id) in sql.all(&members, &params![ended_by, root], read)? {
-                for delete in DELETES.iter().filter(|_| !dry_run) {
-                    sql.execute(delete, &params![ordinal, id, ROWS_PER_INSTANCE])?;
+                if !dry_run {
+                    delete_rows(sql, ordinal, id)?;
                 }
                 pruned.push(id);
             }
@@ -54,4 +65,9 @@ impl Journal {
         }
         Ok(pruned)
     }
+}
+
+fn delete_rows(sql: &mut dyn Sql, ordinal: u64, id: InstanceId) -> Result<(), StoreError> {
+    let params = params![ordinal, id, ROWS_PER_INSTANCE];
+    DELETES.iter().try_for_each(|delete| sql.execute(delete, &params).map(drop))
 }

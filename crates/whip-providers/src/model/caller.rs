@@ -1,0 +1,119 @@
+//! Model calls that a command makes itself, with the retries, pacing and prices of a workflow's.
+
+use std::sync::Arc;
+
+use reqwest::Url;
+use whip_ir::{Blockage, Category, Usage, text};
+use whip_models::{Backend, HttpRequest, ModelError, Prompt, Reply, Tokens};
+
+use super::client::{Delivery, Patience, Providers};
+use super::endpoint::require_confidential;
+use super::{Endpoint, Key, ModelSettings, Scrubber, blockage, governance};
+use crate::net;
+
+/// Clones share connections and pacing.
+#[derive(Clone)]
+pub struct Caller(Arc<(ModelSettings, Providers)>);
+
+/// A server that takes JSON and a bearer key, in a format that the caller knows.
+#[derive(Clone, Debug)]
+pub struct Service {
+    url: Url,
+    key: Key,
+}
+
+/// How a call went.
+#[derive(Debug)]
+pub struct Called<T> {
+    /// A provider's words in an error are scrubbed of keys, and cut to one short line.
+    pub result: Result<T, ModelError>,
+    pub attempts: u32,
+    /// For a [`Service`], one unpriced call.
+    pub usage: Usage,
+}
+
+impl Caller {
+    pub fn new(settings: ModelSettings) -> Self {
+        Self(Arc::new((settings, Providers::default())))
+    }
+
+    /// The model that answers coercions, if the policy allows it. `None` stands for the fixture.
+    pub fn endpoint(&self) -> Result<Option<Endpoint>, Blockage> {
+        let (settings, _) = &*self.0;
+        let (endpoint, _) = settings.coercion_endpoint(None)?;
+        if let Some(policy) = settings.policy.as_ref().filter(|_| endpoint.is_some()) {
+            governance::check_floors(policy, "model", endpoint.as_ref())?;
+        }
+        Ok(endpoint)
+    }
+
+    /// The service called `name` at `url`, with the key in a variable.
+    pub fn service(&self, name: &str, url: &str, variable: &str) -> Result<Service, Blockage> {
+        let (settings, _) = &*self.0;
+        let url = net::parse_url(url).map_err(|error| blockage(Category::ProviderConfig, error))?;
+        require_confidential(&url)?;
+        let refused = |detail| blockage(Category::Credentials, detail);
+        let key = settings.keys.in_variable(variable);
+        let key = key.ok_or_else(|| refused(text!("no key for `{name}`: set {variable}")))?;
+        key.check().map_err(|error| refused(text!("the key in {variable}: {error}")))?;
+        if let Some(policy) = &settings.policy {
+            governance::check_floors(policy, name, None)?;
+            governance::check_key(policy)?;
+        }
+        Ok(Service { url, key })
+    }
+
+    /// Asks a chat model. With no `patience`, a call that may have arrived is not sent again.
+    pub async fn chat(
+        &self,
+        endpoint: &Endpoint,
+        prompt: &Prompt<'_>,
+        patience: Option<Patience>,
+    ) -> Called<Reply> {
+        let (settings, providers) = &*self.0;
+        let scrubber = settings.keys.scrubber(endpoint.key.clone());
+        let mut delivery = Delivery {
+            timeout: patience.map_or(endpoint.timeout, |patience| patience.time),
+            max_attempts: patience.map(|patience| patience.attempts),
+            ..Delivery::of(endpoint, prompt)
+        };
+        let response = providers.deliver(&mut delivery, &scrubber).await;
+        let reply = response.and_then(|response| endpoint.model.reply(prompt, &response));
+        let usage = endpoint.usage(reply.as_ref().map_or(Tokens::default(), |reply| reply.tokens));
+        let result = reply.map_err(|error| shortened(error, &scrubber));
+        Called { result, attempts: delivery.attempts, usage }
+    }
+
+    /// Gives the body of a successful response.
+    pub async fn post(&self, to: &Service, body: String, patience: Patience) -> Called<Vec<u8>> {
+        let (settings, providers) = &*self.0;
+        let scrubber = settings.keys.scrubber([to.key.clone()]);
+        let mut delivery = Delivery {
+            url: &to.url,
+            key: Some((&to.key, Backend::OpenaiGeneric)),
+            request: HttpRequest { headers: &[], body },
+            timeout: patience.time,
+            max_attempts: Some(patience.attempts),
+            attempts: 0,
+        };
+        let response = providers.deliver(&mut delivery, &scrubber).await;
+        let result = response.and_then(|response| match response.is_success() {
+            true => Ok(response.body),
+            false => {
+                let text = scrubber.provider_text(&String::from_utf8_lossy(&response.body));
+                Err(ModelError::Status { status: response.status, text })
+            }
+        });
+        Called { result, attempts: delivery.attempts, usage: super::usage(Tokens::default(), None) }
+    }
+}
+
+fn shortened(mut error: ModelError, scrubber: &Scrubber) -> ModelError {
+    if let ModelError::Status { text, .. }
+    | ModelError::Reported { text }
+    | ModelError::Malformed { text } = &mut error
+    {
+        *text = scrubber.provider_text(text);
+    }
+    error
+}
