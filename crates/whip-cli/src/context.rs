@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use whip_compiler::{Code, CompileError, Compiled, Governed, Options, Report, Severity};
 use whip_engine::{Archive, Command, Receipt};
-use whip_ir::{InstanceId, Program};
+use whip_ir::{Imported, InstanceId, Program};
 use whip_policy::Policy;
 use whip_providers::process::Environment;
 use whip_reports::History;
-use whip_runtime::{Inspector, Stores, Worker};
+use whip_runtime::{Inspector, Stores, Worker, packages};
 
-use crate::failure::{Failure, Kind};
+use crate::failure::{Failure, Kind, OrFail};
 use crate::flags::WorkerFlags;
 use crate::output::Output;
 
@@ -130,6 +130,17 @@ impl Context {
             self.shared_tools()?.iter().for_each(|tool| policy.share_tool(tool));
         }
         Ok(self.policy.get_or_init(|| policy.map(Arc::new)).clone())
+    }
+
+    /// What a program here would have if it imported every locked package.
+    pub(crate) fn locked(&self) -> Result<Imported, Failure> {
+        let nearest = || packages::nearest(Path::new("."), packages::LOCK_FILE);
+        let mut imported = Imported::default();
+        if let Some(lock) = self.package_lock.clone().or_else(nearest) {
+            let locked = packages::load(&lock).or_fail(Kind::PackageLock)?;
+            locked.iter().for_each(|package| package.register(&mut imported));
+        }
+        Ok(imported)
     }
 
     /// The workflows that every owned agent may call.

@@ -21,7 +21,8 @@ pub(crate) enum Exit {
     Interrupted = 130,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
+#[schemars(rename = "ErrorKind")]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
     Usage,
@@ -30,7 +31,9 @@ pub(crate) enum Kind {
     Io,
     Diagnostics,
     PackageLock,
+    PackageManifest,
     ConstructGraph,
+    ModelSearch,
     NotFound,
     Refused,
     Store,
@@ -60,11 +63,12 @@ impl Failure {
 
     pub(crate) fn exit(&self) -> Exit {
         match self.kind {
-            Kind::Usage | Kind::InvalidInput | Kind::Setup => Exit::Usage,
+            Kind::Usage | Kind::InvalidInput | Kind::Setup | Kind::PackageManifest => Exit::Usage,
             Kind::Io
             | Kind::Diagnostics
             | Kind::PackageLock
             | Kind::ConstructGraph
+            | Kind::ModelSearch
             | Kind::NotFound
             | Kind::Refused
             | Kind::Store => Exit::Failed,

@@ -8,6 +8,7 @@ mod help;
 mod input;
 mod output;
 mod progress;
+mod report;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

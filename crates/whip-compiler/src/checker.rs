@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use foldhash::HashSet;
 use strum::VariantNames;
-use whip_ir::{Annotation, Schema, Text, Type};
+use whip_ir::{Annotation, IndexMap, Schema, Text, Type};
 use whip_syntax::Span;
 use whip_syntax::ast::Name;
 
@@ -35,6 +35,8 @@ pub(crate) struct Checker<'a> {
     /// Standard packages, without `std.`, that are imported or whose absence has been reported.
     pub(crate) packages: HashSet<&'a str>,
     pub(crate) annotations: Vec<Annotation>,
+    /// The tools of packages that agents list, each with its first mention.
+    pub(crate) wanted_tools: IndexMap<Text, Span>,
     /// Where the text being checked stands, which decides what its names mean.
     pub(crate) home: Home,
     /// Absent unless somebody will ask what the names mean.
@@ -57,6 +59,7 @@ impl<'a> Checker<'a> {
             schema,
             packages: HashSet::default(),
             annotations: Vec::new(),
+            wanted_tools: IndexMap::new(),
             home: Home::default(),
             uses: None,
             expanded: 0,

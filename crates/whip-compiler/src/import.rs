@@ -1,9 +1,11 @@
 //! Finds what a program imports, since a package may add to its syntax.
 
+mod tool;
+
 use std::io::{self, Read};
 use std::path::Path;
 
-use whip_ir::{Bundle, Digest, Text, text};
+use whip_ir::{Bundle, Digest, SourceFile, Text, text};
 use whip_package::{Imports, Package};
 use whip_syntax::Form;
 use whip_syntax::ast::{Item, ItemKind};
@@ -23,9 +25,14 @@ impl Sources for Bundle {
 
     fn packages(&self, _: &Path) -> Result<Vec<Package>, CompileError> {
         let manifests = self.files.iter().skip(1).filter(|file| file.path.starts_with(MANIFEST));
-        let parsed =
-            manifests.map(|it| Package::parse(&it.path, &it.text, Digest::of(it.text.as_str())));
-        parsed.collect::<Result<_, _>>().map_err(|error| CompileError::Lock(text!("{error}")))
+        let parse = |file: &SourceFile| {
+            let mut package =
+                Package::parse(&file.path, &file.text, Digest::of(file.text.as_str()))
+                    .map_err(|error| CompileError::Lock(text!("{error}")))?;
+            package.folder = Some(format!("{}{}", tool::FOLDER, package.name()).into());
+            Ok(package)
+        };
+        manifests.map(parse).collect()
     }
 }
 
@@ -41,7 +48,7 @@ pub(crate) fn read(path: &Path, sources: &dyn Sources) -> Result<Parsed, Compile
     let mut written = Vec::new();
     parsed.items.iter().for_each(|items| collect_uses(items, &mut written));
     let qualified = |name: Text| match STANDARD.contains(&name.as_str())
-        && !locked.iter().any(|it| *it.name() == name)
+        && !locked.iter().any(|it| it.name() == name)
     {
         true => text!("std.{name}"),
         false => name,

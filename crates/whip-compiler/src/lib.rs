@@ -117,6 +117,8 @@ pub fn load(bundle: &Bundle) -> Result<Program, CompileError> {
     Ok(build(&root, bundle, &options, |_, _| {}, None)?.program)
 }
 
+type Analyse = fn(&mut Checker, &[whip_ir::Workflow]);
+
 /// A last look at the checked program, by one who wants to know what each name refers to.
 type Review<'r> = &'r mut dyn FnMut(&mut Checker, &[whip_ir::Workflow]);
 
@@ -124,7 +126,7 @@ fn build(
     path: &Path,
     sources: &dyn Sources,
     options: &Options,
-    analyse: fn(&mut Checker, &[whip_ir::Workflow]),
+    analyse: Analyse,
     review: Option<Review>,
 ) -> Result<Compiled, CompileError> {
     let bundle::Parsed { files, items, diagnostics } = import::read(path, sources)?;
@@ -134,6 +136,9 @@ fn build(
     checker.declare_names();
     checker.declare_types();
     let mut workflows = checker.declare_workflows();
+    let mut imported = files.imports.imported();
+    let tool_files = checker.import_tools(sources, analyse, &mut imported);
+    checker.warn_of_profiles(&workflows, &imported);
     analyse(&mut checker, &workflows);
     let root = checker.select_root();
     let scenarios = checker.scenarios(&mut workflows);
@@ -143,9 +148,9 @@ fn build(
     let report = diagnostics.into_report(&files);
     let Some(root) = root.filter(|_| !refused) else { return Err(CompileError::Refused(report)) };
     let imports = files.imports.clone();
-    let bundle =
-        Bundle { files: files.into_sources(), root_workflow: workflows[root].name.clone() };
+    let files = [files.into_sources(), tool_files].concat();
+    let bundle = Bundle { files, root_workflow: workflows[root].name.clone() };
     let workflows = workflows.into_iter().map(|w| (w.name.clone(), w)).collect();
-    let program = Program { bundle, schema, workflows, root, annotations };
+    let program = Program { bundle, schema, workflows, root, annotations, imported };
     Ok(Compiled { program, imports, warnings: report, scenarios })
 }

@@ -44,7 +44,10 @@ fn write_program(program: &Program, f: &mut Formatter) -> Result {
     written_classes(program)
         .into_iter()
         .try_for_each(|class| write_class(schema, &schema[class], f))?;
-    program.workflows.values().try_for_each(|workflow| write_workflow(schema, workflow, f))
+    program.workflows.values().try_for_each(|workflow| write_workflow(schema, workflow, f))?;
+    program.imported.tools.values().try_for_each(|tool| {
+        writeln!(f, "\ntool {} {}", tool.resource, Digest::of(snapshot(&tool.program)))
+    })
 }
 
 /// The classes whose fields the author chose. The payloads of effects follow from the rest.

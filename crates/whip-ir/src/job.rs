@@ -9,8 +9,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Agent, Digest, EffectKind, Failure, InstanceId, Outcome, Program, Request, RequestId, RunId,
-    Text, Timestamp, Value, Workflow,
+    Agent, CapabilityBinding, Digest, EffectKind, Failure, InstanceId, Outcome, Program, Request,
+    RequestId, RunId, Text, Timestamp, Value, Workflow,
 };
 
 #[derive(Clone, Debug)]
@@ -65,6 +65,15 @@ impl Job {
     pub fn agent(&self) -> Option<&Agent> {
         let name = self.target.as_ref().filter(|_| self.kind() == EffectKind::Tell)?;
         self.site.workflow().agents.get(name)
+    }
+
+    /// What the program's packages bind a `call` or a coercion to.
+    pub fn binding(&self) -> Option<&CapabilityBinding> {
+        let capability = match self.kind() {
+            EffectKind::Call => self.target.as_ref()?,
+            kind => kind.name(),
+        };
+        self.site.program.imported.binding(capability, Some(&self.site.workflow().name))
     }
 
     /// The idempotency key: the same on every attempt, and never shared by two effects.

@@ -6,10 +6,12 @@
 
 mod declaration;
 mod expr;
+mod imported;
 mod rule;
 
 pub use declaration::*;
 pub use expr::*;
+pub use imported::*;
 pub use rule::*;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +25,7 @@ pub struct Program {
     /// The index of the selected workflow.
     pub root: usize,
     pub annotations: Vec<Annotation>,
+    pub imported: Imported,
 }
 
 /// Everything needed to compile a program again. This is what the store keeps.

@@ -10,11 +10,11 @@ use whip_models::fixture::{Fixture, Forced};
 /// When every virtual clock starts: 2026-01-01T00:00:00Z.
 pub(crate) const DAWN: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
-/// A turn is held to its agent's profile, as in a real run. Anything else may start.
+/// A turn is held to its agent's profile, and a call to its binding, as in a real run.
 pub(crate) fn admit(job: &Job) -> Admission {
-    match job.agent().map(|agent| Authority::of(job, agent)) {
-        Some(Err(blockage)) => Admission::Blocked(blockage),
-        _ => Admission::Start(Start::new("fixture", Recovery::Repeat, Pool::None)),
+    match job.agent().map_or(Authority::of_call(job), |agent| Authority::of(job, agent).map(drop)) {
+        Ok(()) => Admission::Start(Start::new("fixture", Recovery::Repeat, Pool::None)),
+        Err(blockage) => Admission::Blocked(blockage),
     }
 }
 

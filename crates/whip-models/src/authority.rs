@@ -1,7 +1,10 @@
 //! What a turn may do: only what its profile, its `requires` list and its grants all allow.
 
 use strum::{Display, EnumString, VariantNames};
-use whip_ir::{Agent, Blockage, Category, Grant, Job, Permit, Text, text};
+use whip_ir::{
+    Agent, Blockage, Category, EffectKind, Enforcement, Grant, Job, PackageProfile, Permit, Text,
+    text,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -69,7 +72,9 @@ impl Capability {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Authority {
+    /// `NoRepo` for a package's profile, which lists what it adds to that.
     pub profile: Profile,
+    packaged: Option<PackageProfile>,
     pub grants: Vec<Grant>,
     /// The turn has grants, or an `invoke` above it has, so each of its calls must be checked.
     pub is_confined: bool,
@@ -80,37 +85,65 @@ impl Authority {
     /// The authority of the turn `job`, or why it may not start.
     pub fn of(job: &Job, agent: &Agent) -> Result<Self, Blockage> {
         let blocked = |category, detail| Err(Blockage { category, detail });
-        let Ok(profile) = agent.profile.parse::<Profile>() else {
+        let preset = agent.profile.parse::<Profile>().ok();
+        let packaged = job.site.program.imported.profiles.get(&agent.profile);
+        let packaged = packaged.filter(|_| preset.is_none()).cloned();
+        let Some(profile) = preset.or(packaged.as_ref().map(|_| Profile::NoRepo)) else {
             let known = Profile::VARIANTS.join(", ");
             return blocked(
                 Category::Profile,
                 text!("unknown profile `{}`; the profiles are {known}", agent.profile),
             );
         };
-        let requires = job.site.request().requires.clone();
-        for name in &requires {
+        let (requires, grants) = (job.site.request().requires.clone(), job.grants());
+        let is_confined = !grants.is_empty() || !job.ceilings.is_empty();
+        let authority = Self { profile, packaged, grants, is_confined, requires };
+        for name in &authority.requires {
             if !agent.capabilities.contains(name) && name != job.kind().name() {
                 let detail =
                     text!("the turn requires `{name}`: add it to the agent's `capabilities`");
                 return blocked(Category::Capability, detail);
             }
-            if name.parse().is_ok_and(|capability| !profile.allows(capability)) {
+            let is_enforced =
+                authority.packaged.iter().all(|it| it.enforcement == Enforcement::Enforce);
+            if is_enforced && authority.denies(name) {
+                let profile = &agent.profile;
                 let detail = text!(
                     "the turn requires `{name}`, which the profile `{profile}` does not allow"
                 );
                 return blocked(Category::Profile, detail);
             }
         }
+        Ok(authority)
+    }
 
-        let grants = job.grants();
-        let is_confined = !grants.is_empty() || !job.ceilings.is_empty();
-        Ok(Self { profile, grants, is_confined, requires })
+    /// Why a `call` may not start, if no package binds its capability for this program.
+    pub fn of_call(job: &Job) -> Result<(), Blockage> {
+        if job.kind() != EffectKind::Call || job.binding().is_some() {
+            return Ok(());
+        }
+        let capability = job.target.clone().unwrap_or_default();
+        let detail = text!("`{capability}` is not registered: add it to its package's `bindings`");
+        Err(Blockage { category: Category::Capability, detail })
+    }
+
+    fn denies(&self, name: &Text) -> bool {
+        match (name.parse(), &self.packaged) {
+            (Ok(capability), _) => !self.profile_allows(capability),
+            (Err(_), Some(own)) => name != EffectKind::Tell.name() && !own.allowed.contains(name),
+            (Err(_), None) => false,
+        }
+    }
+
+    fn profile_allows(&self, capability: Capability) -> bool {
+        let mut listed = self.packaged.iter().flat_map(|profile| &profile.allowed);
+        self.profile.allows(capability) || listed.any(|name| capability.is_covered_by(name))
     }
 
     /// Whether the profile and the `requires` list allow it. A tool also needs its grant.
     pub fn allows(&self, capability: Capability) -> bool {
         let required = self.requires.iter().any(|name| capability.is_covered_by(name));
-        self.profile.allows(capability) && (required || self.requires.is_empty())
+        self.profile_allows(capability) && (required || self.requires.is_empty())
     }
 
     pub fn operation(&self, resource: &str, name: &str) -> Option<&Permit> {

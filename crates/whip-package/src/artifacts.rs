@@ -1,27 +1,46 @@
 //! Four descriptions of a checked program, tied together by digests.
 
+mod contract;
 mod graph;
 mod lowered;
 mod registry;
 
-use graph::Graph;
-use lowered::Lowered;
+pub use contract::{PackageContract, PinnedManifest};
+pub use graph::ConstructGraph;
+pub use lowered::LoweredIrReport;
+pub use registry::ContractRegistry;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
 use whip_ir::Program;
 
-use crate::{Imports, Lock, Package, catalog, digest};
+use crate::{Imports, digest};
 
 const PLATFORM: &str = env!("CARGO_PKG_VERSION");
 const CONTRACT_DIGEST: &str = "package_contract_digest";
 
 /// Deterministic for a given source, lock and compiler.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Artifacts {
-    contract_registry: Json,
-    package_contract: Json,
-    construct_graph: Graph,
-    lowered_ir_report: Lowered,
+    contract_registry: ContractRegistry,
+    package_contract: PackageContract,
+    pub construct_graph: ConstructGraph,
+    pub lowered_ir_report: LoweredIrReport,
+}
+
+/// A remark on an artifact. A fault refuses the program instead.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ArtifactDiagnostic")]
+struct Diagnostic {
+    code: String,
+    message: String,
+}
+
+/// Byte offsets into a source file.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+struct SourceSpan {
+    start: u32,
+    end: u32,
+    path: String,
 }
 
 /// Something that a sound set of artifacts never shows.
@@ -43,11 +62,11 @@ pub enum Breach {
 
 impl Artifacts {
     pub fn of(program: &Program, ir_hash: &str, imports: &Imports) -> Result<Self, Breach> {
-        let contract_registry = registry::registry(Some(program), imports);
-        let package_contract = contract(&imports.locked, &contract_registry);
-        let construct_graph = Graph::of(program, &package_contract);
+        let contract_registry = ContractRegistry::of(Some(program), imports);
+        let package_contract = PackageContract::new(&imports.locked, contract_registry.clone());
+        let construct_graph = ConstructGraph::of(program, &package_contract);
         construct_graph.validate()?;
-        let lowered_ir_report = Lowered::of(&construct_graph, ir_hash);
+        let lowered_ir_report = LoweredIrReport::of(&construct_graph, ir_hash);
         Ok(Self { contract_registry, package_contract, construct_graph, lowered_ir_report })
     }
 
@@ -59,18 +78,16 @@ impl Artifacts {
             lowered_ir_report: lowered,
             ..
         } = self;
-        let mut covered = contract.clone();
-        let claimed = covered.as_object_mut().and_then(|it| it.remove(CONTRACT_DIGEST));
-        if claimed != Some(digest(&covered).into()) {
+        if contract.package_contract_digest != digest(&contract.terms) {
             return Err(Breach::Digest(CONTRACT_DIGEST));
         }
         let lock = graph.package_lock_digest.as_str();
         let citations = [
-            ("contract_registry", contract["contract_registry"] == self.contract_registry),
-            (CONTRACT_DIGEST, contract[CONTRACT_DIGEST] == graph.package_contract_digest),
+            ("contract_registry", contract.terms.contract_registry == self.contract_registry),
+            (CONTRACT_DIGEST, contract.package_contract_digest == graph.package_contract_digest),
             (
                 "package_lock_digest",
-                contract["package_lock_digest"] == lock && lowered.package_lock_digest == lock,
+                contract.terms.package_lock_digest == lock && lowered.package_lock_digest == lock,
             ),
             (
                 "source_digest",
@@ -84,28 +101,4 @@ impl Artifacts {
         }
         graph.validate().and_then(|()| lowered.validate(graph))
     }
-}
-
-/// The contract of these packages themselves, as if a program imported them all.
-pub fn package_contract(packages: Vec<Package>) -> Json {
-    let names = packages.iter().map(|package| package.name().clone()).collect();
-    let imports = Imports { names, locked: packages };
-    contract(&imports.locked, &registry::registry(None, &imports))
-}
-
-fn contract(locked: &[Package], registry: &Json) -> Json {
-    let lock = Lock::unchecked(locked);
-    let manifests = lock.packages.iter().map(|it| {
-        json!({
-            "path": it.source.path(), "package_id": it.package_id, "name": it.name,
-            "version": it.version, "manifest_sha256": it.manifest_sha256,
-        })
-    });
-    let mut contract = json!({
-        "schema": "whipplescript.package_contract.v0", "package_lock_digest": lock.digest(),
-        "platform_version": PLATFORM, "manifests": Json::from_iter(manifests),
-        "platform_construct_catalog": catalog(), "contract_registry": registry, "diagnostics": [],
-    });
-    contract[CONTRACT_DIGEST] = digest(&contract).into();
-    contract
 }

@@ -1,12 +1,14 @@
 //! What the platform lets a package declare. A manifest is read into these same types.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
 use strum::{EnumIter, EnumMessage, IntoEnumIterator};
+
+crate::schema_id!(CatalogSchema = "whipplescript.platform_construct_catalog.v0");
 
 macro_rules! vocabularies {
     ($($name:ident as $case:literal { $($words:tt)* })*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumIter, EnumMessage)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, EnumIter, EnumMessage)]
         #[serde(rename_all = $case)]
         pub(crate) enum $name { $($words)* }
     )*};
@@ -78,28 +80,69 @@ impl Lowering {
     }
 }
 
-pub fn catalog() -> Json {
-    fn all<T: IntoEnumIterator>() -> Vec<T> {
-        T::iter().collect()
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Catalog {
+    schema: CatalogSchema,
+    families: Vec<FamilyEntry>,
+    lowerings: Vec<LoweringEntry>,
+    scopes: Vec<Scope>,
+    field_kinds: Vec<FieldKind>,
+    interface_kinds: Vec<InterfaceKind>,
+    interface_phases: Vec<Phase>,
+    interface_cardinalities: Vec<Cardinality>,
+    reserved_keywords: Vec<String>,
+    reserved_keyword_privileges: Vec<Privilege>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+struct FamilyEntry {
+    id: Family,
+    description: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+struct LoweringEntry {
+    id: Lowering,
+    compatible_families: Vec<Family>,
+    package_authorable: bool,
+    required_scope: Option<Scope>,
+}
+
+/// The standard library that owns a reserved word.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+struct Privilege {
+    keyword: String,
+    library_id: String,
+}
+
+impl Catalog {
+    pub fn current() -> Self {
+        let family = |id: Family| FamilyEntry {
+            id,
+            description: id.get_documentation().unwrap_or_default().into(),
+        };
+        let lowering = |id: Lowering| LoweringEntry {
+            id,
+            compatible_families: vec![id.family()],
+            package_authorable: id.is_authorable(),
+            required_scope: id.required_scope(),
+        };
+        let privileges = OWNERS.iter().flat_map(|&(library, keywords)| {
+            keywords
+                .iter()
+                .map(move |&it| Privilege { keyword: it.into(), library_id: library.into() })
+        });
+        Self {
+            schema: CatalogSchema::Current,
+            families: Family::iter().map(family).collect(),
+            lowerings: Lowering::iter().map(lowering).collect(),
+            scopes: Scope::iter().collect(),
+            field_kinds: FieldKind::iter().collect(),
+            interface_kinds: InterfaceKind::iter().collect(),
+            interface_phases: Phase::iter().collect(),
+            interface_cardinalities: Cardinality::iter().collect(),
+            reserved_keywords: whip_syntax::keywords().iter().map(ToString::to_string).collect(),
+            reserved_keyword_privileges: privileges.collect(),
+        }
     }
-    let family = |id: Family| json!({ "id": id, "description": id.get_documentation() });
-    let lowering = |id: Lowering| {
-        json!({
-            "id": id, "compatible_families": [id.family()],
-            "package_authorable": id.is_authorable(), "required_scope": id.required_scope(),
-        })
-    };
-    let privileges = OWNERS.iter().flat_map(|(library, keywords)| {
-        keywords.iter().map(move |keyword| json!({ "keyword": keyword, "library_id": library }))
-    });
-    json!({
-        "schema": "whipplescript.platform_construct_catalog.v0",
-        "families": Json::from_iter(Family::iter().map(family)),
-        "lowerings": Json::from_iter(Lowering::iter().map(lowering)),
-        "scopes": all::<Scope>(), "field_kinds": all::<FieldKind>(),
-        "interface_kinds": all::<InterfaceKind>(), "interface_phases": all::<Phase>(),
-        "interface_cardinalities": all::<Cardinality>(),
-        "reserved_keywords": whip_syntax::keywords(),
-        "reserved_keyword_privileges": Json::from_iter(privileges),
-    })
 }

@@ -5,12 +5,15 @@ mod catalog;
 mod lock;
 mod manifest;
 
-pub use artifacts::{Artifacts, Breach, package_contract};
-pub use catalog::catalog;
+pub use artifacts::{
+    Artifacts, Breach, ConstructGraph, ContractRegistry, LoweredIrReport, PackageContract,
+    PinnedManifest,
+};
+pub use catalog::Catalog;
 pub use lock::{Lock, LockError, Locked, PackageSet, Source, Wanted};
-pub use manifest::{Contract, ManifestError, Package, Shape};
+pub use manifest::{Contract, Manifest, ManifestError, Package, Shape};
 use serde_json::Value as Json;
-use whip_ir::{Digest, Text};
+use whip_ir::{Digest, Imported, Text};
 
 /// What a program's `use` lines name, and the packages of its lock.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +26,13 @@ impl Imports {
     /// The locked packages that the program imports.
     pub fn packages(&self) -> impl Iterator<Item = &Package> {
         self.locked.iter().filter(|package| self.names.contains(package.name()))
+    }
+
+    /// What the imports give a program at run time, apart from tools.
+    pub fn imported(&self) -> Imported {
+        let mut imported = Imported::default();
+        self.packages().for_each(|package| package.register(&mut imported));
+        imported
     }
 }
 
@@ -45,7 +55,17 @@ fn repeated<T: Ord + Copy>(items: impl IntoIterator<Item = T>) -> Option<T> {
 /// A type whose one value is a document's `schema`.
 macro_rules! schema_id {
     ($name:ident = $id:literal) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[derive(
+            Clone,
+            Copy,
+            Debug,
+            PartialEq,
+            Eq,
+            serde::Serialize,
+            serde::Deserialize,
+            schemars::JsonSchema,
+        )]
+        #[schemars(inline)]
         enum $name {
             #[serde(rename = $id)]
             Current,

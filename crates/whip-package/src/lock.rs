@@ -1,56 +1,57 @@
 //! The packages that a project wants, and the exact ones that it has.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use whip_ir::Text;
 
 use crate::{Package, repeated};
 
 crate::schema_id!(LockSchema = "whipplescript.package_lock.v0");
 crate::schema_id!(SetSchema = "whipplescript.package_set.v0");
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Lock {
     schema: LockSchema,
     pub packages: Vec<Locked>,
 }
 
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Locked {
-    pub package_id: Text,
-    pub name: Text,
-    pub version: Text,
+    pub package_id: String,
+    pub name: String,
+    pub version: String,
     pub source: Source,
     pub manifest_sha256: String,
 }
 
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PackageSource")]
 #[serde(tag = "type", rename_all = "lowercase", deny_unknown_fields)]
 pub enum Source {
     /// From the folder of the lock or set.
-    Path { path: Text },
+    Path { path: String },
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PackageSet {
     schema: SetSchema,
     pub packages: Vec<Wanted>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Wanted {
-    pub name: Text,
+    pub name: String,
     pub source: Source,
-    package_id: Option<Text>,
-    version: Option<Text>,
+    package_id: Option<String>,
+    version: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("two packages have the name or id `{0}`")]
-pub struct LockError(Text);
+pub struct LockError(String);
 
 impl Lock {
     /// Each package's path must start from the lock's folder.

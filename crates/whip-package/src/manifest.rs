@@ -1,15 +1,18 @@
 //! A package's manifest.
 
 mod construct;
+mod register;
 mod validate;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use construct::Construct;
+pub(crate) use construct::{Construct, Field};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 pub use validate::ManifestError;
-use whip_ir::{Digest, IndexMap, Text};
+use whip_ir::{Digest, IndexMap, Text, Value};
 
 use crate::Locked;
 
@@ -18,21 +21,23 @@ crate::schema_id!(ManifestSchema = "whipplescript.package_manifest.v0");
 /// A valid manifest, and where it was found.
 #[derive(Clone, Debug)]
 pub struct Package {
-    pub path: Text,
+    pub path: String,
     pub text: Text,
+    /// What the paths of its tools start from. With none, it offers no tools.
+    pub folder: Option<PathBuf>,
     sha256: Digest,
     pub(crate) manifest: Arc<Manifest>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Manifest {
+pub struct Manifest {
     schema: ManifestSchema,
-    package_id: Text,
-    name: Text,
-    pub version: Text,
+    package_id: String,
+    name: String,
+    pub(crate) version: String,
     #[serde(default)]
-    pub libraries: Vec<Library>,
+    pub(crate) libraries: Vec<Library>,
     #[serde(default)]
     capabilities: Vec<Capability>,
     #[serde(default)]
@@ -45,45 +50,46 @@ pub(crate) struct Manifest {
     workflow_tools: Vec<Tool>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Library {
-    pub id: Text,
-    pub version: Option<Text>,
+    pub id: String,
+    pub version: Option<String>,
     #[serde(default)]
     pub effect_contracts: Vec<Contract>,
     #[serde(default)]
     pub constructs: Vec<Construct>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Contract {
-    pub(crate) id: Text,
+    pub(crate) id: String,
     #[serde(default)]
     effect_kind: ContractKind,
     #[serde(default)]
-    source_forms: Vec<Text>,
+    pub(crate) source_forms: Vec<String>,
     pub input_schema: Option<Shape>,
     pub output_schema: Option<Shape>,
     #[serde(default)]
-    required_capabilities: Vec<Text>,
+    pub(crate) required_capabilities: Vec<String>,
     #[serde(default)]
-    provider_kinds: Vec<Text>,
+    pub(crate) provider_kinds: Vec<String>,
     #[serde(default)]
-    validation: Validation,
+    pub(crate) validation: Validation,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 enum ContractKind {
     #[default]
     #[serde(rename = "capability.call")]
     Call,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Validation {
+#[schemars(extend("enum" = ["none", "runtime_boundary", "runtime"]))]
+pub(crate) enum Validation {
     #[default]
     None,
     #[serde(alias = "runtime")]
@@ -91,7 +97,7 @@ enum Validation {
 }
 
 /// The type of a call's input or output.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Shape {
     String,
@@ -102,38 +108,39 @@ pub enum Shape {
     #[serde(untagged)]
     List(Box<[Shape; 1]>),
     #[serde(untagged)]
-    Object(IndexMap<Text, Shape>),
+    Object(IndexMap<String, Shape>),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Capability {
-    id: Text,
-    description: Option<Text>,
+    id: String,
+    description: Option<String>,
     schema: Option<Json>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Provider {
-    id: Text,
-    provider_kind: Text,
-    capability: Text,
-    config: Option<Json>,
+    id: String,
+    provider_kind: String,
+    capability: String,
+    #[schemars(with = "Option<Json>")]
+    config: Option<Value>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Profile {
-    id: Text,
-    name: Text,
-    allowed_capabilities: Vec<Text>,
-    description: Option<Text>,
+    id: String,
+    name: String,
+    allowed_capabilities: Vec<String>,
+    description: Option<String>,
     enforcement_mode: Option<Enforcement>,
     config: Option<Json>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Enforcement {
     Enforce,
@@ -141,21 +148,22 @@ enum Enforcement {
     Off,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Binding {
-    id: Text,
-    capability: Text,
-    provider: Text,
-    program_id: Option<Text>,
-    config: Option<Json>,
+    id: String,
+    capability: String,
+    provider: String,
+    program_id: Option<String>,
+    #[schemars(with = "Option<Json>")]
+    config: Option<Value>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Tool {
-    name: Text,
-    source: Text,
+    name: String,
+    source: String,
 }
 
 impl Manifest {
@@ -173,10 +181,11 @@ impl Package {
     pub fn parse(path: &str, text: &str, sha256: Digest) -> Result<Self, ManifestError> {
         let manifest: Manifest = serde_json::from_str(text)?;
         manifest.validate()?;
-        Ok(Self { path: path.into(), text: text.into(), sha256, manifest: Arc::new(manifest) })
+        let manifest = Arc::new(manifest);
+        Ok(Self { path: path.into(), text: text.into(), folder: None, sha256, manifest })
     }
 
-    pub fn name(&self) -> &Text {
+    pub fn name(&self) -> &str {
         &self.manifest.name
     }
 
@@ -186,6 +195,16 @@ impl Package {
 
     pub fn contract(&self, capability: &str) -> Option<&Contract> {
         self.manifest.contracts().find(|contract| contract.id == capability)
+    }
+
+    #[must_use]
+    pub fn without_tools(self) -> Self {
+        Self { folder: None, ..self }
+    }
+
+    /// The path of the tool's source, from the manifest's folder.
+    pub fn tool(&self, name: &str) -> Option<&str> {
+        Some(&self.manifest.workflow_tools.iter().find(|tool| tool.name == name)?.source)
     }
 
     /// The statements that it adds to the language.

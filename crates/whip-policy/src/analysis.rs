@@ -13,7 +13,7 @@ mod survey;
 
 use std::collections::BTreeSet;
 
-use whip_ir::Program;
+use whip_ir::{Program, Text};
 
 use self::survey::{Origin, OriginKind, Probe, Sink, Survey};
 use crate::{Findings, Policy};
@@ -39,6 +39,10 @@ impl Reach {
     pub(crate) fn extend(&mut self, other: Self) {
         self.origins.extend(other.origins);
         self.sinks.extend(other.sinks);
+    }
+
+    fn names(&self) -> impl Iterator<Item = &Text> {
+        self.origins.iter().map(|it| &it.name).chain(self.sinks.iter().map(|it| &it.name))
     }
 
     fn surveyed(survey: &Survey) -> Self {

@@ -8,10 +8,7 @@ use whip_kernel::{InstanceStatus, State};
 /// The `worker_id` of every run.
 pub const WORKER: &str = "whip-worker";
 
-/// Names a workflow across its versions.
-pub fn program_id(workflow: &str) -> Text {
-    text!("prg_{:.24}", Digest::of(workflow))
-}
+pub use whip_ir::program_id;
 
 pub fn version_id(version: Digest) -> Text {
     text!("ver_{version:.24}")

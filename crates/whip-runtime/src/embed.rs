@@ -35,7 +35,8 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// Has Rust code answer the agent or coercion with this name.
+    /// Has Rust code answer the agent, coercion or capability with this name, or all that packages
+    /// bind to this kind of provider.
     #[must_use]
     pub fn provider(mut self, name: &str, provider: Provider) -> Self {
         self.providers.insert(name.into(), provider);

@@ -86,12 +86,14 @@ pub fn find_lock(source: &Path) -> Option<PathBuf> {
     nearest(folder_of(source), LOCK_FILE).or_else(|| nearest(Path::new("."), LOCK_FILE))
 }
 
-pub(crate) fn load(path: &Path) -> Result<Vec<Package>, PackageError> {
+/// The packages that the lock at `path` pins.
+pub fn load(path: &Path) -> Result<Vec<Package>, PackageError> {
     let mut packages = Vec::new();
     for locked in read_json::<Lock>(path)?.packages {
         let manifest = resolve(path, locked.source.path())?;
         let mut package = read_within(path, &manifest)?;
         package.path = locked.source.path().into();
+        package.folder = Some(folder_of(&manifest).into());
         at(&manifest, || (package.locked() == locked).then_some(()).ok_or(Problem::Changed))?;
         packages.push(package);
     }

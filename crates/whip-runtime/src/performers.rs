@@ -9,7 +9,7 @@ use whip_providers::{Link, Models, World};
 
 type Run<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
-/// Answers the turns of an agent, or the calls of a coercion, in place of a model.
+/// Answers the turns of an agent, or the calls of a coercion or a capability, in place of a model.
 #[derive(Clone)]
 pub struct Provider {
     recovery: Recovery,
@@ -59,6 +59,7 @@ impl Performers {
 
     fn provider(&self, job: &Job) -> Option<&Provider> {
         let is_eligible = job.kind().performer() == Performer::Model && !job.fixture;
-        self.providers.get(job.target.as_ref().filter(|_| is_eligible)?)
+        let named = self.providers.get(job.target.as_ref().filter(|_| is_eligible)?);
+        named.or_else(|| self.providers.get(&job.binding()?.provider))
     }
 }

@@ -1,5 +1,5 @@
 use serde::Serialize;
-use whip_ir::Text;
+use whip_ir::{EffectKind, Text};
 use whip_models::fixture::Fixture;
 use whip_providers::model::{Endpoint, Rung};
 
@@ -41,7 +41,9 @@ pub(super) fn run(Args { action: Action::Status(flags) }: Args, context: &mut Co
         fingerprint: Some("fixture".into()),
         ..Status::default()
     };
-    let status = match flags.settings(context, Fixture::default())?.coercion_endpoint(None) {
+    let imported = context.locked()?;
+    let bound = imported.binding(EffectKind::Coerce.name(), None);
+    let status = match flags.settings(context, Fixture::default())?.coercion_endpoint(None, bound) {
         _ if flags.is_fixture() => fixture(),
         Ok((endpoint, rung)) => endpoint.map_or_else(fixture, Status::of).chosen_by(rung),
         Err(blockage) => Status { blocked: Some(blockage.detail), ..Status::default() },

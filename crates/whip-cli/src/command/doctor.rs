@@ -145,7 +145,7 @@ fn check_binding(
 /// What runs with no configuration file. What nobody has set up is skipped.
 fn check_defaults(settings: &ModelSettings) -> impl Iterator<Item = Check> {
     let models = [
-        ("coercion", settings.coercion_endpoint(None).map(|(endpoint, _)| endpoint)),
+        ("coercion", settings.coercion_endpoint(None, None).map(|(endpoint, _)| endpoint)),
         ("owned", settings.turn_endpoint("default")),
     ];
     let models = models.map(|(name, endpoint)| {

@@ -2,7 +2,6 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::{Value as Json, json};
 use whip_ir::Program;
 use whip_lab::explore::{DEFAULT_MAX_STATES, Exploration, explore};
 
@@ -11,6 +10,7 @@ use crate::failure::{Exit, Failure, Finished, Kind, OrFail};
 use crate::flags::RootFlag;
 use crate::input;
 use crate::output::warn;
+use crate::report::{Entry, EntryError, ModelSearch, SearchStatus};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -36,24 +36,26 @@ pub(super) fn run(Args { file, root, max_states }: Args, context: &mut Context) 
 }
 
 /// Adds a search to a program's entry in the report of `check`, which fails on a fault.
-pub(super) fn model_search(program: &Arc<Program>, entry: &mut Json, context: &mut Context) {
-    let (mut report, status, problem) = match search(program, context) {
+pub(super) fn model_search(program: &Arc<Program>, entry: &mut Entry, context: &mut Context) {
+    let (found, status, problem) = match search(program, context) {
         Ok(found) => {
             context.out.text(&format!("\n{found}"));
             let problem = found.faults.first().map(|it| format!("{}: {}", it.kind, it.message));
-            let status = if found.cut.is_some() { "incomplete" } else { "ok" };
-            (found.to_json(), if problem.is_some() { "failed" } else { status }, problem)
+            let status = match (&problem, &found.cut) {
+                (Some(_), _) => SearchStatus::Failed,
+                (None, Some(_)) => SearchStatus::Incomplete,
+                (None, None) => SearchStatus::Ok,
+            };
+            (Some(found.to_json()), status, problem)
         }
         Err(Failure { message, .. }) => {
             warn(format_args!("error: {message}"));
-            (json!({}), "error", Some(message))
+            (None, SearchStatus::Error, Some(message))
         }
     };
-    report["status"] = status.into();
-    entry["model_search"] = report;
+    entry.model_search = Some(ModelSearch { status, found });
     if let Some(message) = problem {
-        entry["status"] = "error".into();
-        entry["error"] = json!({ "kind": "model_search", "message": message });
+        entry.fail(EntryError::new(Kind::ModelSearch, message));
     }
 }
 

@@ -2,13 +2,13 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value as Json, json};
-use whip_package::{Lock, PackageSet};
+use whip_package::{Catalog, Lock, PackageContract, PackageSet};
 use whip_runtime::packages::{self, LOCK_FILE, PackageError, Problem};
 
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Finished, Kind, OrFail};
 use crate::output::warn;
+use crate::report::{PackageCheck, PackageSync, Status, SyncFault};
 
 const SET_FILE: &str = "whip.packages.json";
 
@@ -52,42 +52,29 @@ struct Sync {
     check_only: bool,
 }
 
-#[derive(serde::Serialize)]
-struct SyncFault {
-    code: &'static str,
-    message: String,
-}
-
 pub(super) fn run(Args { action }: Args, context: &mut Context) -> Finished {
     match action {
         Action::Check { manifests } => return Ok(check(&manifests, context)),
         Action::Lock { manifests, output } => lock(&manifests, output.as_deref(), context)?,
         Action::Sync(sync) => return Ok(sync.run(context)),
-        Action::Catalog => context.out.json_line(&whip_package::catalog()),
+        Action::Catalog => context.out.json_line(&Catalog::current()),
     }
     Ok(Exit::Done)
 }
 
 fn check(paths: &[PathBuf], context: &mut Context) -> Exit {
-    let schema = "whipplescript.package_check.v0";
     let read: Result<Vec<_>, _> = paths.iter().map(|it| packages::read_manifest(it, it)).collect();
     let distinct = |all: Vec<_>| Lock::new(&all).or_fail(Kind::InvalidInput).map(|_| all);
     match read.or_fail(Kind::InvalidInput).and_then(distinct) {
         Ok(all) => {
             all.iter()
                 .for_each(|it| context.out.line(format_args!("ok: {} ({})", it.name(), it.path)));
-            let contract = whip_package::package_contract(all);
-            context.out.value(&json!({
-                "schema": schema, "status": "ok", "manifests": contract["manifests"],
-                "platform_construct_catalog": contract["platform_construct_catalog"],
-                "contract_registry": contract["contract_registry"], "package_contract": contract,
-            }));
+            context.out.value(&PackageCheck::of(PackageContract::of_packages(all)));
             Exit::Done
         }
         Err(Failure { message, .. }) => {
             warn(format_args!("error: {message}"));
-            let error = json!({ "kind": "package_manifest", "message": message });
-            context.out.value(&json!({ "schema": schema, "status": "error", "error": error }));
+            context.out.value(&PackageCheck::refused(message));
             Exit::Usage
         }
     }
@@ -134,16 +121,19 @@ impl Sync {
                 format_args!("there is no {SET_FILE} here or above"),
             )),
         };
-        let (lock, fault) = (synced.as_ref().ok(), synced.as_ref().err());
+        let (lock, fault) = synced.map_or_else(|it| (None, Some(it)), |it| (Some(it), None));
         fault.iter().for_each(|it| warn(format_args!("error[{}]: {}", it.code, it.message)));
-        let shown = |path: &Option<PathBuf>| json!(path.as_deref().map(Path::to_string_lossy));
-        context.out.value(&json!({
-            "schema": "whipplescript.package_sync.v0", "status": if lock.is_some() { "ok" } else { "error" },
-            "package_set_path": shown(&set), "package_lock_path": shown(&place),
-            "packages": lock.map_or(Json::Array(vec![]), |it| json!(it.packages)),
-            "package_lock_digest": lock.map(Lock::digest), "diagnostics": Vec::from_iter(fault),
-        }));
-        Exit::failed_if(fault.is_some())
+        let shown = |path: Option<PathBuf>| path.map(|it| it.to_string_lossy().into_owned());
+        let failed = fault.is_some();
+        context.out.value(&PackageSync {
+            status: if failed { Status::Error } else { Status::Ok },
+            package_set_path: shown(set),
+            package_lock_path: shown(place),
+            package_lock_digest: lock.as_ref().map(Lock::digest),
+            packages: lock.map(|it| it.packages).unwrap_or_default(),
+            diagnostics: Vec::from_iter(fault),
+        });
+        Exit::failed_if(failed)
     }
 
     fn sync(&self, set: &Path, place: &Path) -> Result<Lock, SyncFault> {

@@ -6,13 +6,14 @@ use serde_json::{Value as Json, json};
 use whip_compiler::Options;
 use whip_ir::Digest;
 use whip_ir::limits::MIB;
-use whip_package::Artifacts;
 
-use super::check::{CHECK_REPORT, COMPILE_REPORT, described};
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Finished, Kind, OrFail};
 use crate::input;
+use crate::report::{Description, Status, Verified, VerifiedArtifacts};
 
+const CHECK_REPORT: &str = "whipplescript.check_report.v0";
+const COMPILE_REPORT: &str = "whipplescript.compile_report.v0";
 const BUNDLE: &str = "whipplescript.verified_artifacts.v0";
 
 #[derive(clap::Args)]
@@ -41,10 +42,6 @@ struct Claim {
     schema: String,
     #[serde(alias = "source_path")]
     path: String,
-    workflow: String,
-    source_hash: String,
-    ir_hash: String,
-    snapshot: String,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Finished {
@@ -57,18 +54,25 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
             let label = format!("{}[{index}]", report.display());
             let entry = entries.get(index).ok_or_else(|| refuse("there is no such entry"));
             let checked = entry.and_then(|entry| verify(entry, context.package_lock.as_deref()));
-            let mut entry =
+            let (claim, description) =
                 checked.map_err(|it| refuse(format_args!("{label}: {}", it.message)))?;
-            (entry["label"], entry["report_path"]) =
-                (label.into(), report.to_string_lossy().into());
-            verified.push(entry);
+            verified.push(Verified {
+                label,
+                report_path: report.to_string_lossy().into(),
+                report_schema: claim.schema,
+                source_path: claim.path,
+                description,
+            });
         }
     }
-    let bundle =
-        json!({ "schema": BUNDLE, "status": "ok", "emit": "artifacts", "entries": verified });
-    match (args.emit, &verified[..]) {
-        (Some(Emit::ConstructGraph), [only]) => context.out.json_line(&only["construct_graph"]),
-        (Some(Emit::LoweredIr), [only]) => context.out.json_line(&only["lowered_ir_report"]),
+    let bundle = VerifiedArtifacts { status: Status::Ok, emit: "artifacts", entries: verified };
+    match (args.emit, &bundle.entries[..]) {
+        (Some(Emit::ConstructGraph), [only]) => {
+            context.out.json_line(&only.description.artifacts.construct_graph)
+        }
+        (Some(Emit::LoweredIr), [only]) => {
+            context.out.json_line(&only.description.artifacts.lowered_ir_report)
+        }
         (Some(Emit::Artifacts), _) => context.out.json_line(&bundle),
         (Some(_), _) => {
             return Err(Failure::new(
@@ -77,7 +81,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
             ));
         }
         (None, _) => {
-            let labels = verified.iter().filter_map(|entry| entry["label"].as_str());
+            let labels = bundle.entries.iter().map(|entry| &entry.label);
             labels.for_each(|label| context.out.line(format_args!("verified {label}")));
             context.out.value(&bundle);
         }
@@ -102,8 +106,7 @@ fn entries(path: &Path) -> Result<Vec<Json>, Failure> {
     })
 }
 
-/// Returns the entry as a bundle holds it.
-fn verify(entry: &Json, lock: Option<&Path>) -> Result<Json, Failure> {
+fn verify(entry: &Json, lock: Option<&Path>) -> Result<(Claim, Description), Failure> {
     let needs_status = entry["schema"] == CHECK_REPORT;
     if entry.get("status").map_or(needs_status, |status| status != "ok") {
         return Err(refuse("it is not the report of a success"));
@@ -112,26 +115,24 @@ fn verify(entry: &Json, lock: Option<&Path>) -> Result<Json, Failure> {
     if ![CHECK_REPORT, COMPILE_REPORT].contains(&claim.schema.as_str()) {
         return Err(refuse(format_args!("the schema `{}` is unknown", claim.schema)));
     }
-    let artifacts = Artifacts::deserialize(entry).or_fail(Kind::Refused)?;
-    if Digest::of(&claim.snapshot).to_string() != claim.ir_hash {
+    let claimed = Description::deserialize(entry).or_fail(Kind::Refused)?;
+    if Digest::of(&claimed.snapshot).to_string() != claimed.ir_hash {
         return Err(refuse("`ir_hash` does not match `snapshot`"));
     }
-    artifacts.verify(&claim.source_hash, &claim.ir_hash).or_fail(Kind::Refused)?;
+    claimed.artifacts.verify(&claimed.source_hash, &claimed.ir_hash).or_fail(Kind::Refused)?;
 
-    let options = Options { root: Some(claim.workflow), ..Options::default() };
+    let options = Options { root: Some(claimed.workflow), ..Options::default() };
     let compiled =
         whip_runtime::compile_locked(claim.path.as_ref(), lock, &options).or_fail(Kind::Refused)?;
-    let mut fresh = described(&compiled).or_fail(Kind::Refused)?;
-    if entry.get("report_schema").is_some() {
-        fresh.remove("source_metadata");
+    let description = Description::of(&compiled).or_fail(Kind::Refused)?;
+    // Compared as JSON, so that a field which was slipped in counts too.
+    let mut fresh = json!(description);
+    if entry.get("report_schema").is_none() {
+        fresh["source_metadata"] = json!(whip_reports::source_metadata(&compiled.program));
     }
-    if let Some((field, _)) = fresh.iter().find(|(field, value)| entry[field] != **value) {
+    let mut fields = fresh.as_object().into_iter().flatten();
+    if let Some((field, _)) = fields.find(|(field, value)| entry[field] != **value) {
         return Err(refuse(format_args!("compiling `{}` now gives another `{field}`", claim.path)));
     }
-    fresh.remove("source_metadata");
-    fresh.extend([
-        ("report_schema".into(), claim.schema.into()),
-        ("source_path".into(), claim.path.into()),
-    ]);
-    Ok(fresh.into())
+    Ok((claim, description))
 }

@@ -41,6 +41,20 @@ fn a_started_instance_outlives_its_manifest() {
 }
 
 #[test]
+fn a_call_is_blocked_unless_a_binding_registers_it_for_the_program() {
+    let sandbox = locked();
+    let own = sandbox.json(["start", "main.whip"])["program_id"].take();
+    let mut manifest: Value = serde_json::from_str(&sandbox.read(MANIFEST)).unwrap();
+    for (program, status) in [(json!("prg_other"), "blocked_by_capability"), (own, "completed")] {
+        manifest["bindings"][0]["program_id"] = program;
+        sandbox.write(MANIFEST, manifest.to_string());
+        sandbox.ok(["package", "lock", "--output", "whip.lock", MANIFEST]);
+        sandbox.ok(["run", "main.whip", "--provider", "fixture"]);
+        assert_eq!(sandbox.json(["effects", "last"])[0]["status"], status);
+    }
+}
+
+#[test]
 fn both_sides_of_a_call_are_typed() {
     let sandbox = locked();
     for (old, new, why) in [

@@ -142,6 +142,11 @@ impl Checker<'_> {
     fn tools(&mut self, names: &[Name]) -> Vec<Text> {
         let mut tools = Vec::new();
         for name in self.distinct("tool", names, |name| name) {
+            if self.lookup(Kind::Workflow, name).is_none() && self.offered_tool(name).is_some() {
+                self.wanted_tools.entry(name.value.clone()).or_insert(name.span);
+                tools.push(name.value.clone());
+                continue;
+            }
             let Some(found) = self.find(Kind::Workflow, name) else { continue };
             if self.units[found.index].has_tag("tool") {
                 tools.push(found.name);

@@ -1,5 +1,6 @@
 //! `use`, and the declarations that want one.
 
+use whip_ir::{EffectKind, Enforcement, Expr, Imported, Text, Value, Workflow};
 use whip_syntax::Span;
 use whip_syntax::ast::{ItemKind, Name};
 
@@ -22,7 +23,7 @@ impl<'a> Checker<'a> {
     }
 
     fn import(&mut self, package: &'a Name) {
-        if self.files.imports.packages().any(|locked| *locked.name() == package.value) {
+        if self.files.imports.packages().any(|locked| locked.name() == package.value) {
             return;
         }
         let name = package.strip_prefix("std.").unwrap_or(package);
@@ -39,6 +40,31 @@ impl<'a> Checker<'a> {
             self.warn(Code::UnlockedPackage, package.span, message)
                 .help("remove this line")
                 .suggest(likely);
+        }
+    }
+
+    /// Warns of each turn that a profile in the mode `warn` lets require more than it allows.
+    pub(crate) fn warn_of_profiles(&mut self, workflows: &[Workflow], imported: &Imported) {
+        for workflow in workflows {
+            let requests = workflow.rules.values().flat_map(|rule| rule.requests.values());
+            for request in requests.filter(|it| it.kind == EffectKind::Tell) {
+                let Some(Expr::Constant(Value::Str(agent))) = &request.target else { continue };
+                let profile = workflow.agents.get(agent).map(|agent| &agent.profile);
+                let Some((name, profile)) =
+                    profile.and_then(|it| imported.profiles.get_key_value(it))
+                else {
+                    continue;
+                };
+                let is_excess =
+                    |it: &&Text| *it != request.kind.name() && !profile.allowed.contains(it);
+                if profile.enforcement == Enforcement::Warn
+                    && let Some(excess) = request.requires.iter().find(is_excess)
+                {
+                    let message = format!("the profile `{name}` does not allow `{excess}`");
+                    self.warn(Code::Agent, self.files.span(request.span), message)
+                        .help("the turn runs without it");
+                }
+            }
         }
     }
 

@@ -13,6 +13,8 @@ use crate::{Effect, Event, Settlement};
 /// How long a run that did nothing waits before the next, so that losing a race cannot spin.
 const REQUEUE_PAUSE: SignedDuration = SignedDuration::from_millis(100);
 
+const OUTPUT_VALIDATION: &str = "provider_output_validation";
+
 impl Instance {
     /// The effect, if this is its live run. Anything from another run is stale.
     pub fn live(&self, run: RunId) -> Option<&Effect> {
@@ -33,8 +35,9 @@ impl Instance {
                 Ok(payload) => settlement.outcome = Outcome::Completed(payload),
                 Err(mismatch) => {
                     let failure = Failure::new(format_args!("the result was refused: {mismatch}"));
-                    let outcome = failure.class(ErrorClass::InvalidOutput).into();
-                    settlement = Settlement::new(run.effect, outcome, used);
+                    let code = self.is_validated(effect).then(|| OUTPUT_VALIDATION.into());
+                    let failure = Failure { code, ..failure.class(ErrorClass::InvalidOutput) };
+                    settlement = Settlement::new(run.effect, failure.into(), used);
                 }
             }
         }
@@ -190,12 +193,19 @@ impl Instance {
             payload = payload.merge(&counts);
         }
         settlement.rows = rows;
-        let conformed = schema.conform(&payload, &request.output, Extra::Drop)?;
+        let extra = if self.is_validated(effect) { Extra::Refuse } else { Extra::Drop };
+        let conformed = schema.conform(&payload, &request.output, extra)?;
         // Our own providers say a little more than rules can bind, and derived facts keep it.
         let is_ours = matches!(effect.kind.performer(), Performer::Workspace | Performer::World);
         let keeps_extra =
             is_ours && effect.kind != EffectKind::Exec && payload.as_object().is_some();
         Ok(if keeps_extra { payload.merge(&conformed) } else { conformed })
+    }
+
+    /// Whether it is a call whose package asks for exactly the declared output.
+    fn is_validated(&self, effect: &Effect) -> bool {
+        let validated = &self.state.versions[effect.epoch].program.imported.validated;
+        effect.kind == EffectKind::Call && effect.target.iter().any(|it| validated.contains(it))
     }
 
     /// A row is known by its `@key`, or else by its file, position and contents. So a file can be

@@ -2,56 +2,64 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
 use whip_ir::{
     Action, EffectKind, Ending, On, Origin, Program, Rule, Span, Statement, Text, Trigger,
 };
 
-use super::Breach;
-use super::registry::capability;
+use super::registry::{EffectContract, capability};
+use super::{Breach, Diagnostic, PackageContract, SourceSpan};
 use crate::catalog::{Family, Lowering};
 
 crate::schema_id!(GraphSchema = "whipplescript.construct_graph.v0");
 
-type Predicate = fn(&Graph) -> bool;
+type Predicate = fn(&ConstructGraph) -> bool;
 const PREDICATES: [(&str, Predicate); 4] = [
     ("node_ids_unique", |it| crate::repeated(it.nodes.iter().map(|node| &node.node_id)).is_none()),
-    ("references_resolve", Graph::references_resolve),
-    ("capabilities_resolved", Graph::capabilities_resolved),
-    ("dependencies_acyclic", Graph::is_acyclic),
+    ("references_resolve", ConstructGraph::references_resolve),
+    ("capabilities_resolved", ConstructGraph::capabilities_resolved),
+    ("dependencies_acyclic", ConstructGraph::is_acyclic),
 ];
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Graph {
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ConstructGraph {
     schema: GraphSchema,
-    pub graph_id: String,
-    pub source_digest: String,
-    pub package_lock_digest: String,
-    pub package_contract_digest: String,
-    pub nodes: Vec<Node>,
+    pub(super) graph_id: String,
+    pub(super) source_digest: String,
+    pub(super) package_lock_digest: String,
+    pub(super) package_contract_digest: String,
+    pub(super) nodes: Vec<Node>,
     edges: Vec<Edge>,
-    pub effect_dependencies: Vec<Dependency>,
-    derived_facts: Vec<Json>,
-    diagnostics: Vec<Json>,
+    pub(super) effect_dependencies: Vec<Dependency>,
+    derived_facts: Vec<DerivedFact>,
+    diagnostics: Vec<Diagnostic>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// An invariant that was checked.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+struct DerivedFact {
+    predicate: String,
+    owner_subsystem: String,
+    input_refs: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Node {
     pub node_id: String,
     construct_family: Family,
     pub lowering_class: Lowering,
-    owner: Text,
-    pub source_span: Json,
-    pub required_capabilities: Vec<Text>,
+    owner: String,
+    pub source_span: Option<SourceSpan>,
+    pub required_capabilities: Vec<String>,
     pub outputs: Vec<Output>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(super) enum Output {
     RuleTemplate,
-    FactRecord { name: Text },
+    FactRecord { name: String },
     ScheduleTemplate,
     EffectGraphTemplate,
     AssertionCheck,
@@ -59,34 +67,37 @@ pub(super) enum Output {
     ClockSourceTemplate,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 struct Edge {
     consumer_node_id: String,
     provider_node_id: String,
-    capability: Text,
+    capability: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Dependency {
     pub upstream_node_id: String,
     pub predicate: String,
     pub downstream_node_id: String,
 }
 
-impl Graph {
-    pub(super) fn of(program: &Program, contract: &Json) -> Self {
-        let word = |json: &Json| json.as_str().unwrap_or_default().to_owned();
+impl ConstructGraph {
+    pub(super) fn of(program: &Program, contract: &PackageContract) -> Self {
         let source_digest = program.bundle.source_hash().to_string();
-        let package_contract_digest = word(&contract["package_contract_digest"]);
+        let package_contract_digest = contract.package_contract_digest.clone();
         let workflow = program.root_workflow();
         let graph_id = crate::digest(&(&source_digest, &package_contract_digest, &workflow.name));
-        let fact = |(predicate, _)| json!({ "predicate": predicate, "owner_subsystem": "construct_graph_validator", "input_refs": [graph_id] });
+        let fact = |(predicate, _): (&str, _)| DerivedFact {
+            predicate: predicate.into(),
+            owner_subsystem: "construct_graph_validator".into(),
+            input_refs: vec![graph_id.clone()],
+        };
         let mut graph = Self {
             schema: GraphSchema::Current,
             derived_facts: PREDICATES.map(fact).into(),
             graph_id,
             source_digest,
-            package_lock_digest: word(&contract["package_lock_digest"]),
+            package_lock_digest: contract.terms.package_lock_digest.clone(),
             package_contract_digest,
             nodes: Vec::new(),
             edges: Vec::new(),
@@ -111,11 +122,8 @@ impl Graph {
             };
             graph.add(program, format!("source:{name}"), class, source.span, output);
         }
-        for served in
-            contract["contract_registry"]["effect_contracts"].as_array().into_iter().flatten()
-        {
-            graph.add_contract(["library_id", "id", "version"].map(|key| word(&served[key])));
-        }
+        let served = &contract.terms.contract_registry.effect_contracts;
+        served.iter().for_each(|contract| graph.add_contract(contract));
         graph
     }
 
@@ -133,7 +141,11 @@ impl Graph {
             construct_family: class.family(),
             lowering_class: class,
             owner: "core".into(),
-            source_span: json!({ "start": span.start, "end": span.end, "path": path }),
+            source_span: Some(SourceSpan {
+                start: span.start,
+                end: span.end,
+                path: path.to_string(),
+            }),
             required_capabilities: Vec::new(),
             outputs: vec![output],
         })
@@ -149,7 +161,7 @@ impl Graph {
         for block in rule.blocks.values() {
             each_action(&block.body, &mut |action| match (action, &block.trigger) {
                 (Action::Record(class, _) | Action::RecordEach(class, _), _) => {
-                    _ = recorded.insert(class.clone())
+                    _ = recorded.insert(class.to_string())
                 }
                 (Action::Request(request), Trigger::After { handle, on, .. })
                     if let Some((key, _)) = rule.requests.get_index(request.0) =>
@@ -179,27 +191,31 @@ impl Graph {
                 (_, Some(_)) => (Lowering::CapabilityCall, Output::EffectGraphTemplate),
                 (_, None) => (Lowering::CoreEffect, Output::EffectGraphTemplate),
             };
-            let required =
-                capability(request).into_iter().chain(&request.requires).cloned().collect();
+            let required = capability(request)
+                .into_iter()
+                .chain(&request.requires)
+                .map(Text::to_string)
+                .collect();
             self.add(program, id(key), class, request.span, output).required_capabilities =
                 required;
         }
     }
 
-    fn add_contract(&mut self, [library, id, version]: [String; 3]) {
+    fn add_contract(&mut self, contract: &EffectContract) {
+        let EffectContract { library_id: library, id, version, .. } = contract;
         let (node_id, before) = (format!("contract:{library}:{id}:{version}"), self.edges.len());
-        let callers = self.nodes.iter().filter(|node| node.called().is_some_and(|it| *it == id));
+        let callers = self.nodes.iter().filter(|node| node.called().is_some_and(|it| it == id));
         self.edges.extend(callers.map(|node| Edge {
             consumer_node_id: node.node_id.clone(),
             provider_node_id: node_id.clone(),
-            capability: id.as_str().into(),
+            capability: id.clone(),
         }));
         self.nodes.extend((self.edges.len() > before).then(|| Node {
             node_id,
             construct_family: Family::EffectContract,
             lowering_class: Lowering::Metadata,
-            owner: library.into(),
-            source_span: Json::Null,
+            owner: library.clone(),
+            source_span: None,
             required_capabilities: Vec::new(),
             outputs: Vec::new(),
         }));
@@ -250,7 +266,7 @@ impl Graph {
 }
 
 impl Node {
-    fn called(&self) -> Option<&Text> {
+    fn called(&self) -> Option<&String> {
         self.required_capabilities
             .first()
             .filter(|_| self.lowering_class == Lowering::CapabilityCall)

@@ -2,44 +2,43 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
-use whip_ir::Text;
 
-use super::graph::{Graph, Node, Output};
-use super::{Breach, PLATFORM};
+use super::graph::{ConstructGraph, Node, Output};
+use super::{Breach, Diagnostic, PLATFORM, SourceSpan};
 use crate::catalog::Lowering;
 
 crate::schema_id!(LoweredSchema = "whipplescript.lowered_ir_report.v0");
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Lowered {
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct LoweredIrReport {
     schema: LoweredSchema,
-    pub graph_id: String,
-    pub accepted_program_digest: String,
+    pub(super) graph_id: String,
+    pub(super) accepted_program_digest: String,
     lowerer_version: String,
-    pub source_digest: String,
-    pub package_lock_digest: String,
+    pub(super) source_digest: String,
+    pub(super) package_lock_digest: String,
     node_lowerings: Vec<NodeLowering>,
     core_objects: Vec<CoreObject>,
-    diagnostics: Vec<Json>,
+    diagnostics: Vec<Diagnostic>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 struct NodeLowering {
     node_id: String,
     lowering_class: Lowering,
     produced_core_object_refs: Vec<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 struct CoreObject {
     object_id: String,
-    object_kind: Text,
-    runtime_entrypoint: Text,
+    object_kind: String,
+    runtime_entrypoint: String,
     owner_ref: String,
-    source_span: Json,
-    capability_refs: Vec<Text>,
+    source_span: Option<SourceSpan>,
+    capability_refs: Vec<String>,
 }
 
 fn object(node: &Node, kind: &str, entrypoint: &str, detail: &str) -> CoreObject {
@@ -65,8 +64,8 @@ fn produced(node: &Node, output: &Output) -> CoreObject {
     }
 }
 
-impl Lowered {
-    pub(super) fn of(graph: &Graph, ir_hash: &str) -> Self {
+impl LoweredIrReport {
+    pub(super) fn of(graph: &ConstructGraph, ir_hash: &str) -> Self {
         let mut waits = BTreeMap::<_, Vec<_>>::new();
         for it in &graph.effect_dependencies {
             waits
@@ -101,7 +100,7 @@ impl Lowered {
         }
     }
 
-    pub(super) fn validate(&self, graph: &Graph) -> Result<(), Breach> {
+    pub(super) fn validate(&self, graph: &ConstructGraph) -> Result<(), Breach> {
         let mut unlowered: BTreeMap<_, _> =
             graph.nodes.iter().map(|it| (&it.node_id, it)).collect();
         let mut owners = BTreeMap::new();

@@ -1,19 +1,19 @@
 //! A statement or block that a package names.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use whip_ir::Text;
 use whip_syntax::{Form, FormSlot};
 
 use crate::catalog::{Cardinality, Family, FieldKind, InterfaceKind, Lowering, Phase, Scope};
 
 const CONNECTIVES: [&str; 5] = ["from", "for", "into", "to", "via"];
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Construct {
-    pub id: Text,
+    pub id: String,
     pub construct_family: Family,
-    pub keyword: Text,
+    pub keyword: String,
     scope: Option<Scope>,
     #[serde(default)]
     pub fields: Vec<Field>,
@@ -23,54 +23,54 @@ pub(crate) struct Construct {
     #[serde(default)]
     provides: Vec<Interface>,
     lowering_target: Option<Lowering>,
-    pub target_capability: Option<Text>,
+    pub target_capability: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Field {
-    name: Text,
+    name: String,
     kind: FieldKind,
     #[serde(default)]
     required: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Interface {
     kind: InterfaceKind,
-    name: Option<Text>,
-    r#type: Option<Text>,
+    name: Option<String>,
+    r#type: Option<String>,
     phase: Option<Phase>,
     cardinality: Option<Cardinality>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Grammar {
     shape: Family,
-    keyword: Text,
+    keyword: String,
     slots: Vec<Slot>,
     payload: Option<Payload>,
     binding: Naming,
-    target_capability: Text,
+    target_capability: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Slot {
-    name: Text,
+    name: String,
     kind: FieldKind,
-    connective: Option<Text>,
+    connective: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Payload {
     fields: Vec<Field>,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Naming {
     Required,
@@ -87,7 +87,7 @@ impl Construct {
         self.scope.or(self.lowering().required_scope()).unwrap_or(Scope::TopLevel)
     }
 
-    pub(super) fn capabilities(&self) -> impl Iterator<Item = &Text> {
+    pub(super) fn capabilities(&self) -> impl Iterator<Item = &String> {
         let required = self.requires.iter().filter(|it| it.kind == InterfaceKind::Capability);
         required.filter_map(|it| it.name.as_ref()).chain(&self.target_capability)
     }
@@ -131,13 +131,13 @@ impl Construct {
         let Grammar { keyword, slots, payload, binding, target_capability, .. } =
             self.grammar.as_ref()?;
         let slot = |Slot { name, kind, connective }: &Slot| FormSlot {
-            name: name.clone(),
-            connective: connective.clone(),
+            name: name.into(),
+            connective: connective.as_ref().map(Into::into),
             is_identifier: *kind == FieldKind::Identifier,
         };
         Some(Form {
-            keyword: keyword.clone(),
-            capability: target_capability.clone(),
+            keyword: keyword.into(),
+            capability: target_capability.into(),
             slots: slots.iter().map(slot).collect(),
             has_payload: payload.is_some(),
             is_named: (*binding != Naming::Optional).then_some(*binding == Naming::Required),

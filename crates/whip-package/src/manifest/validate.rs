@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use whip_ir::Text;
-
 use super::{Construct, Manifest};
 use crate::repeated;
 
@@ -14,15 +12,17 @@ pub enum ManifestError {
     #[error("`package_id`, `name` and `version` cannot be empty")]
     Anonymous,
     #[error("`{0}` is in the namespace `std`, which is built in")]
-    Standard(Text),
+    Standard(String),
     #[error("the {0} `{1}` is given twice")]
-    Repeated(&'static str, Text),
+    Repeated(&'static str, String),
     #[error("the capability `{0}` is not among `capabilities`")]
-    Undeclared(Text),
+    Undeclared(String),
     #[error("the binding `{0}` names a provider kind that no provider of its capability has")]
-    Unserved(Text),
+    Unserved(String),
+    #[error("the tool `{0}` must give its source as a path from the manifest's folder")]
+    ToolPath(String),
     #[error("the construct `{0}` is invalid: {1}")]
-    Construct(Text, &'static str),
+    Construct(String, &'static str),
 }
 
 impl Manifest {
@@ -49,6 +49,9 @@ impl Manifest {
         {
             return Err(ManifestError::Unserved(it.id.clone()));
         }
+        if let Some(tool) = self.workflow_tools.iter().find(|it| it.source.starts_with('/')) {
+            return Err(ManifestError::ToolPath(tool.name.clone()));
+        }
         self.constructs().try_for_each(|construct| {
             let mut target = construct.target_capability.iter();
             let is_typed = target.all(|target| self.contracts().any(|it| it.id == *target));
@@ -58,7 +61,7 @@ impl Manifest {
         })
     }
 
-    fn repeated_id(&self) -> Option<(&'static str, &Text)> {
+    fn repeated_id(&self) -> Option<(&'static str, &String)> {
         let found = [
             ("library", repeated(self.libraries.iter().map(|it| &it.id))),
             ("effect contract", repeated(self.contracts().map(|it| &it.id))),
@@ -73,7 +76,7 @@ impl Manifest {
         found.into_iter().find_map(|(what, id)| Some((what, id?)))
     }
 
-    fn mentioned(&self) -> impl Iterator<Item = &Text> {
+    fn mentioned(&self) -> impl Iterator<Item = &String> {
         (self.contracts().flat_map(|it| &it.required_capabilities))
             .chain(self.constructs().flat_map(Construct::capabilities))
             .chain(self.providers.iter().map(|it| &it.capability))

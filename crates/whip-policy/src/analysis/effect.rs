@@ -1,6 +1,10 @@
 //! What each kind of effect reads, and where it sends what it is given.
 
-use whip_ir::{Agent, AgentKind, EffectKind, Expr, Marks, Request, Text, Thread, Type, text};
+use std::collections::BTreeSet;
+
+use whip_ir::{
+    Agent, AgentKind, EffectKind, Expr, ImportedTool, Marks, Request, Text, Thread, Type, text,
+};
 
 use super::Reach;
 use super::expr::{constant, named, operand};
@@ -231,7 +235,12 @@ impl<'a> Walk<'_, 'a> {
             }
         }
         tracker.iter().for_each(|tracker| self.read((*tracker).clone(), ports.reads));
-        agent.tools.iter().for_each(|tool| self.start(tool, ports.produced, ports.reads));
+        for tool in &agent.tools {
+            match self.survey.program.imported.tools.get(tool) {
+                Some(imported) => self.imported_tool(imported, ports),
+                None => self.start(tool, ports.produced, ports.reads),
+            }
+        }
         if kind == AgentKind::Owned && !self.workflow.tool {
             self.foreign_tool(&policy.shared_tools, ports);
         }
@@ -241,6 +250,23 @@ impl<'a> Walk<'_, 'a> {
             self.write_cell(remembered, Cell::Thread(self.index, name.clone()));
             self.read_cell(Cell::Thread(self.index, name.clone()), ports.reads);
         }
+    }
+
+    /// Nobody here wrote it, so the policy must name it and all that it touches.
+    fn imported_tool(&mut self, ImportedTool { resource, program }: &ImportedTool, ports: Ports) {
+        let (policy, tool) = (self.survey.policy, program.root_workflow());
+        let reach = Reach::of(program, policy);
+        let entry = text!("invoke:{}", tool.name);
+        let is_contract = |name: &Text| {
+            *name == entry || tool.outputs.contains_key(name) || tool.failures.contains_key(name)
+        };
+        let touched = reach.names().filter(|name| !is_contract(name)).chain([resource]);
+        let ungoverned: BTreeSet<_> = touched.filter(|it| !policy.governs(it)).cloned().collect();
+        if !ungoverned.is_empty() {
+            self.survey.ungoverned_tools.push((self.site.clone(), tool.name.clone(), ungoverned));
+        }
+        self.write(ports.produced, resource.clone(), SinkKind::Content);
+        self.foreign_tool(&reach, ports);
     }
 
     fn foreign_tool(&mut self, Reach { origins, sinks }: &Reach, ports: Ports) {

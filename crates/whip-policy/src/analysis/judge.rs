@@ -1,5 +1,7 @@
 //! Tests each origin at each probe that it reaches, and words the denials.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashSet;
 use whip_ir::{Marks, Text};
 
@@ -10,9 +12,8 @@ use crate::envelope::{PUBLIC, listed};
 use crate::{Denial, Findings, Policy, Test};
 
 pub(super) fn judge(survey: &Survey) -> Findings {
-    let Reach { origins, sinks } = Reach::surveyed(survey);
-    let surface = origins.into_iter().map(|it| it.name).chain(sinks.into_iter().map(|it| it.name));
-    let mut findings = Findings { surface: surface.collect(), ..Findings::default() };
+    let surface = Reach::surveyed(survey).names().cloned().collect();
+    let mut findings = Findings { surface, ..Findings::default() };
     for (_, probe) in &survey.probes {
         if let Probe::Report(carrier) = probe {
             findings.carried.entry(carrier.clone()).or_default();
@@ -25,6 +26,12 @@ pub(super) fn judge(survey: &Survey) -> Findings {
             && denied.insert((site.span, Test::Integrity))
         {
             findings.denials.push(case.unvouched_claim());
+        }
+    }
+    for (site, tool, ungoverned) in &survey.ungoverned_tools {
+        if denied.insert((site.span, Test::Secrecy)) {
+            let case = Case { policy: survey.policy, name: tool, site };
+            findings.denials.push(case.ungoverned_tool(ungoverned));
         }
     }
     for (origin, starts) in &survey.origins {
@@ -177,6 +184,16 @@ impl Case<'_> {
             policy.address(name)
         );
         self.denial(Test::Integrity, "influence", &what, help)
+    }
+
+    fn ungoverned_tool(&self, ungoverned: &BTreeSet<Text>) -> Denial {
+        let (name, all) = (self.name, listed(ungoverned));
+        let what = format!("the imported tool `{name}` touches what is not governed: {all}");
+        let help = format!(
+            "take `{name}` out of the agent's `tools`,\n\
+             or ask for `grant resource <name> -> <address> readable by <Role>` for each"
+        );
+        self.denial(Test::Secrecy, "flow", &what, help)
     }
 
     fn denial(&self, test: Test, kind: &str, what: &str, help: String) -> Denial {

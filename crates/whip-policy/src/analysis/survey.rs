@@ -1,5 +1,7 @@
 //! The graph of a whole program, with where values enter it and where they are tested.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 use whip_ir::{
     ClassId, EffectKind, Expr, IndexMap, IndexSet, Marks, Program, Span, Text, Type, Workflow, text,
@@ -90,6 +92,8 @@ pub(super) struct Survey<'a> {
     pub has_endorsed_claims: bool,
     /// Each `endorsed` claim, with its tracker.
     pub endorsed_claims: Vec<(Site, Text)>,
+    /// Each turn that has a package's tool, with what the policy does not name of it.
+    pub ungoverned_tools: Vec<(Site, Text, BTreeSet<Text>)>,
     /// The signals that some reachable workflow emits.
     pub emitted: HashSet<Text>,
     pub governed_fields: HashMap<ClassId, Vec<Text>>,
@@ -110,6 +114,7 @@ impl<'a> Survey<'a> {
             origins: IndexMap::new(),
             probes: Vec::new(),
             endorsed_claims: Vec::new(),
+            ungoverned_tools: Vec::new(),
             has_endorsed_claims: of_kind(EffectKind::Claim).any(|claim| claim.marks.endorsed),
             emitted: of_kind(EffectKind::Signal)
                 .map(|request| named(&request.input, &["event"]))

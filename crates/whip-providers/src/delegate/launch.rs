@@ -87,8 +87,9 @@ impl Launch {
         let profile = authority.profile;
         if !matches!(profile, Profile::RepoReader | Profile::RepoWriter) {
             let detail = format_args!(
-                "`{}` serves the profiles `repo-reader` and `repo-writer`, and not `{profile}`",
-                vendor.kind()
+                "`{}` serves the profiles `repo-reader` and `repo-writer`, and not `{}`",
+                vendor.kind(),
+                agent.profile
             );
             return Err(blockage(Category::Profile, detail));
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use reqwest::Url;
 use serde::Deserialize;
 use serde_json::Value as Json;
-use whip_ir::{Blockage, Category, Digest, Text, Usage, text};
+use whip_ir::{Blockage, CapabilityBinding, Category, Digest, Text, Usage, text};
 use whip_models::{Backend, Model, Price, Prompt, Tokens};
 
 use super::config_file::{self, ConfigError};
@@ -42,6 +42,8 @@ pub enum Rung {
     PerEffect = 1,
     #[strum(to_string = "operator override")]
     Operator = 2,
+    #[strum(to_string = "registry default")]
+    Registry = 3,
     #[strum(to_string = "WHIPPLESCRIPT_MODEL")]
     Model = 4,
 }
@@ -96,18 +98,27 @@ impl ModelSettings {
         misconfigured(NO_MODEL)
     }
 
-    /// The model for a coercion whose own clause names `declared`. `None` stands for the fixture.
+    /// The model for a coercion whose own clause names `declared`, and whose packages have
+    /// `bound`. `None` stands for the fixture.
     pub fn coercion_endpoint(
         &self,
         declared: Option<&str>,
+        bound: Option<&CapabilityBinding>,
     ) -> Result<(Option<Endpoint>, Rung), Blockage> {
-        let declared = declared.map(str::parse).transpose().map_err(misconfigured)?;
-        let rung = match (declared, self.coerce.provider) {
-            (Some(_), _) => Rung::PerEffect,
-            (None, Some(_)) => Rung::Operator,
-            (None, None) => Rung::Model,
+        let parse = |name: &str| name.parse().map(Some).map_err(misconfigured);
+        let mut refined = self.coerce.clone();
+        let (provider, rung) = match (declared, refined.provider, bound) {
+            (Some(declared), ..) => (parse(declared)?, Rung::PerEffect),
+            (None, Some(provider), _) => (Some(provider), Rung::Operator),
+            (None, None, Some(bound)) => {
+                // A package may name the model, but never the address that the key is sent to.
+                refined.model =
+                    refined.model.or(bound.config.get("model").as_str().map(Into::into));
+                (parse(&bound.provider)?, Rung::Registry)
+            }
+            (None, None, None) => (None, Rung::Model),
         };
-        Ok((self.endpoint(declared.or(self.coerce.provider), &self.coerce, None)?, rung))
+        Ok((self.endpoint(provider, &refined, None)?, rung))
     }
 
     /// The model for a turn of the owned loop. `None` stands for the scripted model.

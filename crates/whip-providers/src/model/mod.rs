@@ -127,6 +127,7 @@ impl Models {
 impl Host {
     fn plan(&self, job: &Job) -> Result<Plan, Blockage> {
         let forced = job.fixture || self.settings.provider == Some(AgentKind::Fixture);
+        Authority::of_call(job)?;
         match (job.kind(), job.agent()) {
             (EffectKind::Tell, Some(agent)) => self.plan_turn(job, agent, forced),
             (EffectKind::Tell, None) => Err(blockage(
@@ -135,8 +136,9 @@ impl Host {
             )),
             _ if forced => Ok(Plan::Fixture(FIXTURE.into())),
             (EffectKind::Coerce, _) => {
-                let (endpoint, _) =
-                    self.settings.coercion_endpoint(job.input.get("provider").as_str())?;
+                let (endpoint, _) = self
+                    .settings
+                    .coercion_endpoint(job.input.get("provider").as_str(), job.binding())?;
                 if let Some((policy, endpoint)) =
                     self.settings.policy.as_ref().zip(endpoint.as_ref())
                 {

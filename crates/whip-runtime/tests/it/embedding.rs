@@ -75,3 +75,37 @@ async fn a_provider_that_panics_fails_only_its_effect() {
     let id = runtime.start(&whip_runtime::compile(DOUBLER).unwrap(), seed(2)).await.unwrap();
     assert!(runtime.wait(id).await.unwrap().failure().is_some());
 }
+
+#[tokio::test]
+async fn a_bound_provider_gets_its_config_and_is_held_to_the_output_schema() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name| folder.path().join(name);
+    let manifest = include_str!("../../../../examples/packages/notes.json")
+        .replace(r#""notes-default","#, r#""notes-default", "config": { "shelf": "top" },"#);
+    std::fs::write(at("notes.json"), manifest).unwrap();
+    let package = whip_runtime::packages::read_within(&at("whip.lock"), &at("notes.json")).unwrap();
+    std::fs::write(at("whip.lock"), whip_package::Lock::new(&[package]).unwrap().text()).unwrap();
+    let source = r#"use notes
+        workflow Ask(seed: Seed) -> string
+        class Seed { n int }
+        rule ask when Seed as seed => {
+          lookup from recipes for "{{ seed.n }}" as found
+          after found succeeds { complete result found.best }
+          after found fails { complete result "refused" }
+        }"#;
+    std::fs::write(at("ask.whip"), source).unwrap();
+    let program = whip_runtime::compile_file(&at("ask.whip"), &Default::default()).unwrap().program;
+
+    let index = Provider::new(Recovery::Repeat, |job| async move {
+        let best = job.binding().unwrap().config.get("shelf").clone();
+        let exact = object! { "best": best, "titles": Value::array(["a"]) };
+        let is_padded = job.input.get("value").get("query").as_str() == Some("1");
+        Outcome::Completed(if is_padded { exact.merge(&object! { "more": 1 }) } else { exact })
+    });
+    let runtime = Runtime::builder(at("store")).provider("notes-index", index).open().unwrap();
+    let program = Arc::new(program);
+    for (n, result) in [(0, "top"), (1, "refused")] {
+        let id = runtime.start(&program, seed(n)).await.unwrap();
+        assert_eq!(runtime.wait(id).await.unwrap(), Outcome::Completed(result.into()));
+    }
+}

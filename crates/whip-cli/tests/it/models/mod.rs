@@ -8,6 +8,7 @@ mod crashes;
 mod delegates;
 mod mcp;
 mod mock;
+mod packages;
 mod tools;
 
 use serde_json::Value as Json;

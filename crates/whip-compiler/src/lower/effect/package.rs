@@ -59,8 +59,8 @@ impl<'a> Lowering<'_, 'a> {
             Shape::Json => Type::Dynamic,
             Shape::List(element) => self.shaped(name, &element[0]).array(),
             Shape::Object(members) => {
-                let field = |(key, it): (&Text, _)| {
-                    (key.clone(), self.shaped(&text!("{name}.{key}"), it).into())
+                let field = |(key, it): (&String, _)| {
+                    (key.into(), self.shaped(&text!("{name}.{key}"), it).into())
                 };
                 let fields = members.iter().map(field).collect();
                 Type::Class(self.cx.generated_class(name.clone(), fields))

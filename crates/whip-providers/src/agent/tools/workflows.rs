@@ -16,10 +16,10 @@ pub(in crate::agent) fn tools(
     link: &Link,
 ) -> Vec<Tool> {
     let program = &job.site.program;
-    let own = agent
-        .tools
-        .iter()
-        .filter_map(|name| Some((program, program.workflows.get_index_of(name)?)));
+    let own = agent.tools.iter().filter_map(|name| match program.imported.tools.get(name) {
+        Some(imported) => Some((&imported.program, imported.program.root)),
+        None => Some((program, program.workflows.get_index_of(name)?)),
+    });
     // A shared tool's own agents are offered none, or it could call itself without end.
     let shared =
         shared.iter().filter(|_| !job.site.workflow().tool).map(|program| (program, program.root));
