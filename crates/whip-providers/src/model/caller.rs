@@ -40,7 +40,7 @@ impl Caller {
     /// The model that answers coercions, if the policy allows it. `None` stands for the fixture.
     pub fn endpoint(&self) -> Result<Option<Endpoint>, Blockage> {
         let (settings, _) = &*self.0;
-        let (endpoint, _) = settings.coercion_endpoint(None)?;
+        let (endpoint, _) = settings.coercion_endpoint(None, None)?;
         if let Some(policy) = settings.policy.as_ref().filter(|_| endpoint.is_some()) {
             governance::check_floors(policy, "model", endpoint.as_ref())?;
         }
