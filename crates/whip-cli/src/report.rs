@@ -2,12 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
-use whip_compiler::Compiled;
+use whip_compiler::{Compiled, Listed};
 use whip_ir::Digest;
+use whip_lab::explore::ExploreReport;
 use whip_package::{
     Artifacts, Breach, Catalog, ContractRegistry, Locked, PackageContract, PinnedManifest,
 };
+use whip_reports::SourceMetadata;
 
 use crate::failure::Kind;
 
@@ -50,8 +51,8 @@ pub(crate) struct Entry {
 pub(crate) struct Accepted {
     #[serde(flatten)]
     pub description: Description,
-    pub source_metadata: Json,
-    pub warnings: Json,
+    pub source_metadata: SourceMetadata,
+    pub warnings: Vec<Listed>,
 }
 
 /// What follows from the source and the lock alone.
@@ -69,7 +70,7 @@ pub(crate) struct Description {
 pub(crate) struct ModelSearch {
     pub status: SearchStatus,
     #[serde(flatten)]
-    pub found: Option<Json>,
+    pub found: Option<ExploreReport>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -87,7 +88,7 @@ pub(crate) struct EntryError {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub diagnostics: Option<Json>,
+    pub diagnostics: Option<Vec<Listed>>,
 }
 
 #[derive(Serialize, JsonSchema)]

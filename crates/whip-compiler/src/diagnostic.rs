@@ -6,7 +6,7 @@ mod report;
 use std::fmt::{self, Display, Write};
 
 pub use code::Code;
-pub use report::Report;
+pub use report::{LintReport, Listed, Report};
 use whip_syntax::{Span, SyntaxError, nearest};
 
 use crate::bundle::Files;
@@ -18,7 +18,19 @@ const MOST_LISTED: usize = 12;
 /// A type or an expression is cut short at this length in a message.
 const LONGEST_QUOTE: usize = 120;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    serde::Serialize,
+    schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Severity {
     Error,

@@ -25,7 +25,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub use diagnostic::{Code, Diagnostic, Fix, Report, Severity};
+pub use diagnostic::{Code, Diagnostic, Fix, LintReport, Listed, Report, Severity};
 pub use gate::{Governed, govern};
 pub use import::forms;
 pub use inspect::{Index, Inspection, Mention, inspect};

@@ -86,6 +86,12 @@ impl From<InstanceId> for Text {
     }
 }
 
+impl From<InstanceId> for String {
+    fn from(id: InstanceId) -> Self {
+        id.to_string()
+    }
+}
+
 impl From<RunId> for Text {
     fn from(id: RunId) -> Self {
         id.instance.part("run", format_args!("{}_{}", id.effect.0, id.attempt))

@@ -3,6 +3,7 @@
 //! This is the vocabulary that the compiler, the kernel and the providers share. It does no I/O.
 
 mod conform;
+mod described;
 mod digest;
 mod effect;
 mod grant;
@@ -16,6 +17,7 @@ mod types;
 mod value;
 
 pub use conform::{Extra, Mismatch, Problem};
+pub use described::Rfc3339;
 pub use digest::Digest;
 pub use effect::{EffectKind, Performer};
 pub use grant::{Grant, Permit};

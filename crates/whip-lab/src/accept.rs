@@ -6,33 +6,37 @@ mod observe;
 
 pub use fixture::{ActionKind, BadFixture, Fixture, Outcome};
 pub use observe::Run;
-use serde_json::{Value as Json, json};
+use schemars::JsonSchema;
+use serde::Serialize;
+use whip_reports::RunReport;
 
+/// How a run met a fixture's expectations.
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "schema", rename = "whipplescript.acceptance_report.v0")]
 pub struct Acceptance {
+    fixture: String,
+    workflow: String,
+    pub passed: bool,
     /// Each expectation that does not hold.
     pub failures: Vec<String>,
-    observed: Json,
-    dev_report: Json,
+    /// What the run left behind, counted in the shapes of the fixture's `expect`.
+    observed: serde_json::Value,
+    dev_report: RunReport,
 }
 
 impl Fixture {
-    pub fn judge(&self, run: Run<'_>) -> Acceptance {
+    /// `path` is where the fixture was read from.
+    pub fn judge(&self, path: &str, run: Run<'_>) -> Acceptance {
         let observed = observe::observed(&run, &self.actions);
         let failures = compare::failures(&self.expect, &observed, &run);
-        Acceptance { failures, observed, dev_report: run.report }
-    }
-}
-
-impl Acceptance {
-    pub fn to_json(&self, fixture: &str, workflow: &str) -> Json {
-        json!({
-            "schema": "whipplescript.acceptance_report.v0",
-            "fixture": fixture,
-            "workflow": workflow,
-            "passed": self.failures.is_empty(),
-            "failures": self.failures,
-            "observed": self.observed,
-            "dev_report": self.dev_report,
-        })
+        let (workflow, passed) = (run.report.workflow.clone(), failures.is_empty());
+        Acceptance {
+            fixture: path.into(),
+            workflow,
+            passed,
+            failures,
+            observed,
+            dev_report: run.report,
+        }
     }
 }

@@ -18,8 +18,8 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 pub use replay::{BadPaths, Paths};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
 use whip_ir::{Program, Span, Text, Value};
 use whip_kernel::EvalError;
 use whip_models::fixture::Fixture;
@@ -62,7 +62,9 @@ pub struct Fault {
     pub repeats_from: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum FaultKind {
@@ -74,9 +76,11 @@ pub enum FaultKind {
 }
 
 /// An effect that settles, or an input that arrives.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PathStep")]
 pub struct Step {
     /// `rule.handle#number`, after `Workflow#number/` in a child; or the name of an input's fact.
+    #[schemars(with = "String")]
     pub effect: Text,
     pub outcome: StepOutcome,
     #[serde(default, skip_serializing_if = "Value::is_null")]
@@ -86,7 +90,7 @@ pub struct Step {
     pub told: Text,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StepOutcome {
     Completed,
@@ -115,25 +119,47 @@ impl Fault {
     }
 }
 
+/// What a search found.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(tag = "schema", rename = "whipplescript.explore_report.v0")]
+pub struct ExploreReport {
+    workflow: String,
+    input: Value,
+    /// False if a limit cut the search short.
+    complete: bool,
+    states: usize,
+    /// Null if there is no bound, or the search was cut short.
+    max_model_calls: Option<u64>,
+    faults: Vec<ReportedFault>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Fault")]
+struct ReportedFault {
+    kind: FaultKind,
+    rule: Option<String>,
+    message: String,
+    source_span: record::Span,
+    /// The shortest way there.
+    path: Vec<Step>,
+}
+
 impl Exploration {
-    pub fn to_json(&self) -> Json {
-        let fault = |fault: &Fault| {
-            json!({
-                "kind": fault.kind,
-                "rule": fault.rule,
-                "message": fault.message,
-                "source_span": record::Span::new(&self.program, fault.span),
-                "path": fault.path,
-            })
+    pub fn report(&self) -> ExploreReport {
+        let fault = |fault: &Fault| ReportedFault {
+            kind: fault.kind,
+            rule: fault.rule.as_ref().map(String::from),
+            message: fault.message.to_string(),
+            source_span: record::Span::new(&self.program, fault.span),
+            path: fault.path.clone(),
         };
-        json!({
-            "schema": SCHEMA,
-            "workflow": self.program.root_workflow().name,
-            "input": self.input,
-            "complete": self.cut.is_none(),
-            "states": self.states,
-            "max_model_calls": self.max_model_calls,
-            "faults": Vec::from_iter(self.faults.iter().map(fault)),
-        })
+        ExploreReport {
+            workflow: self.program.root_workflow().name.to_string(),
+            input: self.input.clone(),
+            complete: self.cut.is_none(),
+            states: self.states,
+            max_model_calls: self.max_model_calls,
+            faults: self.faults.iter().map(fault).collect(),
+        }
     }
 }

@@ -9,7 +9,7 @@ mod stage;
 use std::mem;
 use std::sync::Arc;
 
-pub use report::{Check, Status, Summary, Verdict};
+pub use report::{Check, Status, Summary, TestReport, Verdict};
 pub use selection::{Selection, id};
 use whip_compiler::scenario::{Run, Scenario, Script};
 use whip_ir::{Program, SourceFile, Text, text};

@@ -1,17 +1,52 @@
 //! The diagnostics that events leave.
 
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
 use whip_ir::{EffectId, Text, text};
 use whip_kernel::{About, Event, Finding, State};
 
+use crate::History;
 use crate::history::firing_of;
 use crate::record::{self, Severity};
+
+/// An instance's diagnostics, with their ids in groups.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(tag = "schema", rename = "whipplescript.diagnostics_grouped.v0")]
+pub struct GroupedDiagnostics<'a> {
+    total: usize,
+    diagnostics: &'a [record::Diagnostic],
+    groups: DiagnosticGroups<'a>,
+}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+struct DiagnosticGroups<'a> {
+    by_file: BTreeMap<&'a str, Vec<&'a str>>,
+    by_subject_type: BTreeMap<&'a str, Vec<&'a str>>,
+    by_workflow: BTreeMap<&'a str, Vec<&'a str>>,
+}
+
+impl<'a> GroupedDiagnostics<'a> {
+    pub fn of(history: &'a History) -> Self {
+        let (diagnostics, mut groups) = (history.diagnostics(), DiagnosticGroups::default());
+        let workflow = &history.state.version().workflow().name;
+        for record::Diagnostic { diagnostic_id: id, source_span, subject_type, .. } in diagnostics {
+            let file = source_span.as_ref().and_then(|span| span.path.as_deref());
+            groups.by_file.entry(file.unwrap_or_default()).or_default().push(id);
+            groups.by_subject_type.entry(subject_type).or_default().push(id);
+            groups.by_workflow.entry(workflow).or_default().push(id);
+        }
+        Self { total: diagnostics.len(), diagnostics, groups }
+    }
+}
 
 pub(crate) fn diagnostic(
     state: &State,
     event: &Event,
     sequence: u64,
 ) -> Option<record::Diagnostic> {
-    let (severity, code, message, span, subject) = match event {
+    let (severity, code, message, span, subject): (_, Text, _, _, _) = match event {
         Event::Diagnosed { about, message, span } => {
             let (severity, code, subject) = classify(state, about);
             (severity, code.into(), message.clone(), *span, subject)
@@ -59,20 +94,22 @@ pub(crate) fn diagnostic(
         Subject::Other(kind, name) => (kind, name),
     };
     Some(record::Diagnostic {
-        diagnostic_id: state.id.part("diag", sequence),
+        diagnostic_id: state.id.part("diag", sequence).into(),
         instance_id: state.id.into(),
         severity,
-        code,
-        message,
+        code: code.into(),
+        message: message.into(),
         source_span: Some(record::Span::new(&version.program, span)),
-        event_id: state.id.event(sequence),
-        effect_id: effect.map(|(id, _)| state.id.effect(*id)),
-        run_id: effect.and_then(|(id, effect)| effect.run_id(state.id, *id)).map(Text::from),
-        program_id: record::program_id(&version.workflow().name),
+        event_id: state.id.event(sequence).into(),
+        effect_id: effect.map(|(id, _)| state.id.effect(*id).into()),
+        run_id: effect
+            .and_then(|(id, effect)| effect.run_id(state.id, *id))
+            .map(|run| run.to_string()),
+        program_id: record::program_id(&version.workflow().name).into(),
         program_version_id: record::version_id(version.id),
-        assertion_id: (subject_type == "assertion").then(|| subject_id.clone()),
+        assertion_id: (subject_type == "assertion").then(|| subject_id.to_string()),
         subject_type,
-        subject_id,
+        subject_id: subject_id.into(),
     })
 }
 

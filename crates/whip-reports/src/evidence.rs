@@ -1,13 +1,13 @@
 //! What commits and runs leave on record.
 
 use whip_ir::{
-    Digest, EffectKind, ErrorClass, Evidence, Failure, Outcome, RunId, RunRecord, Text, Timestamp,
-    Value, object, text,
+    Digest, EffectKind, ErrorClass, Evidence, Failure, Outcome, RunId, RunRecord, Timestamp, Value,
+    object, text,
 };
 use whip_kernel::{Change, Effect, Entry, Event, Settlement, State};
 
 use crate::history::{firing_of, own_sequence};
-use crate::record;
+use crate::{ArtifactManifest, record};
 
 /// The evidence of an entry that has just been applied.
 pub fn evidence(state: &State, entry: &Entry, changes: &[Change]) -> Vec<record::Evidence> {
@@ -17,15 +17,15 @@ pub fn evidence(state: &State, entry: &Entry, changes: &[Change]) -> Vec<record:
             let firing =
                 firing_of(state, &commit.step).and_then(|id| state.firings.get_key_value(&id));
             Vec::from_iter(firing.map(|(number, firing)| record::Evidence {
-                evidence_id: id.part("evd", sequence),
+                evidence_id: id.part("evd", sequence).into(),
                 instance_id: id.into(),
                 kind: "rule.committed".into(),
                 subject_type: "rule_commit",
-                subject_id: id.event(sequence),
-                summary: text!("rule `{}` committed", state.rule_of(firing).0),
+                subject_id: id.event(sequence).into(),
+                summary: format!("rule `{}` committed", state.rule_of(firing).0),
                 metadata: object! { "rule": state.rule_of(firing).0 },
-                causation_id: id.event(sequence),
-                correlation_id: id.part("fir", number.0),
+                causation_id: id.event(sequence).into(),
+                correlation_id: id.part("fir", number.0).into(),
                 created_at: entry.at,
             }))
         }
@@ -72,15 +72,16 @@ impl EndedRun {
                 artifact_id: self
                     .run
                     .instance
-                    .part("art", format_args!("{}_{index}", self.sequence)),
-                run_id: self.run.into(),
+                    .part("art", format_args!("{}_{index}", self.sequence))
+                    .into(),
+                run_id: self.run.to_string(),
                 kind: kind.into(),
-                path: text!("whip://{}/{kind}", self.run),
+                path: format!("whip://{}/{kind}", self.run),
                 mime_type: "text/plain".into(),
                 content_hash: self
                     .said()
                     .filter(|_| kind == "stdout_ref")
-                    .map(|said| text!("{}", Digest::of(said))),
+                    .map(|said| Digest::of(said).to_string()),
                 created_at: self.at,
             }
         })
@@ -114,15 +115,15 @@ impl EndedRun {
             _ => {}
         }
         let record = |(index, Evidence { kind, summary, metadata })| record::Evidence {
-            evidence_id: id.part("evd", format_args!("{}_{index}", self.sequence)),
+            evidence_id: id.part("evd", format_args!("{}_{index}", self.sequence)).into(),
             instance_id: id.into(),
-            kind,
+            kind: String::from(kind),
             subject_type: "run",
-            subject_id: self.run.into(),
-            summary,
+            subject_id: self.run.to_string(),
+            summary: String::from(summary),
             metadata,
-            causation_id: id.event(self.sequence),
-            correlation_id: id.effect(self.run.effect),
+            causation_id: id.event(self.sequence).into(),
+            correlation_id: id.effect(self.run.effect).into(),
             created_at: self.at,
         };
         all.into_iter().enumerate().map(record).collect()
@@ -145,18 +146,21 @@ impl EndedRun {
                 "adapter": effect.provider.as_ref(),
                 "error_kind": failure.class.map(<&str>::from),
                 "message": complaint(failure),
+                "missing_config_keys": Value::array::<Value>([]),
+                "phase": "run",
                 "provider": effect.provider.as_ref(),
+                "provider_session_id": Value::Null,
+                "provider_thread_id": Value::Null,
+                "raw": Value::Null,
                 "recoverable": matches!(failure.class, Some(ErrorClass::Network | ErrorClass::Uncertain)),
+                "retry_after": Value::Null,
+                "workspace_id": Value::Null,
             }
         };
         object! {
             "agent": effect.target.as_ref(),
-            "artifact_ids": Value::array(artifacts.iter().map(|artifact| &artifact.artifact_id)),
-            "artifact_manifest": object! {
-                "entries": Value::array(artifacts.iter().map(manifest_entry)),
-                "entry_count": artifacts.len(),
-                "schema_version": "whipplescript.artifact_manifest.v1",
-            },
+            "artifact_ids": Value::array(artifacts.iter().map(|artifact| artifact.artifact_id.as_str())),
+            "artifact_manifest": ArtifactManifest::of(&artifacts).into_value(),
             "effect_id": state.id.effect(self.run.effect),
             "exit_code": failure.map(|failure| failure.details.get("exit_code")),
             "failure": failure.map(failed),
@@ -169,22 +173,9 @@ impl EndedRun {
     }
 }
 
-fn manifest_entry(artifact: &record::Artifact) -> Value {
-    object! {
-        "artifact_id": &artifact.artifact_id,
-        "content_hash": artifact.content_hash.as_ref().map(|hash| object! { "algorithm": "sha256", "value": hash }),
-        "kind": &artifact.kind,
-        "mime_type": &artifact.mime_type,
-        "redaction_status": "unredacted_metadata_only",
-        "required": false,
-        "retention_policy": "provider_default",
-        "uri": object! { "type": "ref", "value": &artifact.path },
-    }
-}
-
 impl record::Evidence {
     pub fn links(&self) -> [record::Link; 2] {
-        let link = |relation, target_type, target_id: &Text| record::Link {
+        let link = |relation, target_type, target_id: &String| record::Link {
             evidence_id: self.evidence_id.clone(),
             relation,
             target_type,

@@ -1,25 +1,70 @@
 //! Why a rule is not firing.
 
+use schemars::JsonSchema;
 use serde::Serialize;
-use whip_ir::{Condition, Expr, Rule, Text, Value, text};
-use whip_kernel::{FactId, State, Tuple};
+use whip_ir::{Condition, Expr, Rule, Value};
+use whip_kernel::{FactId, InstanceStatus, State, Tuple};
+
+use crate::{Wait, waits};
 
 /// How many combinations of facts are tried before the nearest so far is taken.
 const TUPLES_TRIED: usize = 20_000;
+/// The most rules that are explained unasked.
+const RULES_SHOWN: usize = 50;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Explanation {
-    pub rule: Text,
+    pub rule: String,
     /// `ready`, `no_facts`, `guard` or `fired`.
     pub status: &'static str,
-    pub message: Text,
+    pub message: String,
     /// The facts of the match that came nearest.
     pub bindings: Value,
     pub open_firings: usize,
 }
 
+/// What an instance waits for, and why its rules do not fire.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ExplainReport {
+    pub instance_id: String,
+    pub status: InstanceStatus,
+    pub reason: Option<String>,
+    pub waiting: Vec<Wait>,
+    pub rules: Vec<Explanation>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is no rule `{name}`; the rules are {known}")]
+pub struct UnknownRule {
+    name: String,
+    known: String,
+}
+
+impl ExplainReport {
+    /// Of one rule or flow, or else of the first few.
+    pub fn new(state: &State, rule: Option<&str>) -> Result<Self, UnknownRule> {
+        let names = state.version().workflow().rules.keys().take(RULES_SHOWN);
+        let rules = match rule {
+            None => names.filter_map(|name| explain(state, name)).collect(),
+            Some(name) => {
+                let known = Vec::from_iter(names.map(String::from)).join(", ");
+                let found =
+                    explain(state, name).or_else(|| explain(state, &format!("flow.{name}.seg0")));
+                vec![found.ok_or(UnknownRule { name: name.into(), known })?]
+            }
+        };
+        Ok(Self {
+            instance_id: state.id.into(),
+            status: state.status,
+            reason: state.reason.as_ref().map(String::from),
+            waiting: waits(state),
+            rules,
+        })
+    }
+}
+
 /// None if the active version has no such rule.
-pub fn explain(state: &State, name: &str) -> Option<Explanation> {
+fn explain(state: &State, name: &str) -> Option<Explanation> {
     let (index, name, rule) = state.version().workflow().rules.get_full(name)?;
     let is_open = |firing: &&whip_kernel::Firing| {
         firing.epoch == state.epoch() && firing.rule == index && !firing.is_finished(state)
@@ -27,7 +72,7 @@ pub fn explain(state: &State, name: &str) -> Option<Explanation> {
     let open_firings = state.firings.values().filter(is_open).count();
     let explanation = |status, message, slots: &[Value]| {
         let bindings = Value::object(rule.slots.iter().zip(slots.iter().cloned()));
-        Some(Explanation { rule: name.clone(), status, message, bindings, open_firings })
+        Some(Explanation { rule: name.into(), status, message, bindings, open_firings })
     };
     let extents: Vec<Vec<_>> = rule
         .clauses
@@ -37,7 +82,7 @@ pub fn explain(state: &State, name: &str) -> Option<Explanation> {
     if let Some((class, _)) =
         rule.clauses.iter().zip(&extents).find(|(_, extent)| extent.is_empty())
     {
-        return explanation("no_facts", text!("`when {class}` has no live fact to match"), &[]);
+        return explanation("no_facts", format!("`when {class}` has no live fact to match"), &[]);
     }
     let unfired = tuples(&extents).filter(|tuple| !state.has_fired(name, &state.identity(tuple)));
     let tried = unfired.take(TUPLES_TRIED).map(|tuple| try_guard(state, rule, &tuple));
@@ -78,15 +123,15 @@ fn try_guard(state: &State, rule: &Rule, tuple: &Tuple) -> (usize, Vec<Value>) {
     (rule.guard.iter().take_while(holds).count(), slots)
 }
 
-fn why_not(state: &State, condition: &Condition, slots: &[Value]) -> Text {
+fn why_not(state: &State, condition: &Condition, slots: &[Value]) -> String {
     let shown = |expr| state.evaluate(expr, slots).map(|value| value.excerpt()).unwrap_or_default();
     let because = match (state.evaluate(&condition.expr, slots), &condition.expr) {
-        (Err(error), _) => return text!("`{}` fails to evaluate: {error}", condition.text),
+        (Err(error), _) => return format!("`{}` fails to evaluate: {error}", condition.text),
         (_, Expr::Binary(operator, left, right)) => {
-            text!(": {} {operator} {}", shown(left), shown(right))
+            format!(": {} {operator} {}", shown(left), shown(right))
         }
-        (_, Expr::Available(agent)) => text!(": {} is at its capacity", shown(agent)),
-        _ => Text::new(),
+        (_, Expr::Available(agent)) => format!(": {} is at its capacity", shown(agent)),
+        _ => String::new(),
     };
-    text!("`{}` is false{because}", condition.text)
+    format!("`{}` is false{because}", condition.text)
 }

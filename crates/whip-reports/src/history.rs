@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use whip_ir::{EffectId, EffectKind, InstanceId, Outcome, RunId, Span, Text, Timestamp, Value};
+use whip_ir::{
+    EffectId, EffectKind, InstanceId, Outcome, RunId, Span, Text, Timestamp, Usage, Value,
+};
 use whip_kernel::{Change, Entry, Event, FactId, FiringId, SavedFile, State, Step};
 
 use crate::diagnostic::diagnostic;
@@ -54,6 +56,7 @@ struct PastRun {
     started_at: Timestamp,
     completed_at: Option<Timestamp>,
     cancel_requested: bool,
+    used: Usage,
     settled: Option<EndedRun>,
 }
 
@@ -99,6 +102,10 @@ impl Recorder {
             Event::CancelRequested { effect, .. } => {
                 self.live_run(*effect).into_iter().for_each(|run| run.cancel_requested = true);
             }
+            Event::Progressed { effect, used, .. } => {
+                let used = used.unwrap_or_default();
+                self.live_run(*effect).into_iter().for_each(|run| run.used += used);
+            }
             Event::Requeued { effect, crashed, .. } => {
                 let status = if *crashed { "lease_expired" } else { "cancelled" };
                 self.live_run(*effect)
@@ -109,6 +116,7 @@ impl Recorder {
                 self.note_write(state, settlement.effect, sequence);
                 if let Some(run) = self.live_run(settlement.effect) {
                     (run.status, run.completed_at) = (settlement.outcome.ending().into(), ended);
+                    run.used += settlement.used;
                     run.settled = EndedRun::new(state, settlement, sequence);
                 }
             }
@@ -145,6 +153,7 @@ impl Recorder {
             started_at: state.updated_at,
             completed_at: None,
             cancel_requested: false,
+            used: Usage::default(),
             settled: None,
         });
     }
@@ -190,8 +199,8 @@ impl History {
                 ..record::Span::new(&version.program, span)
             };
             record::Fact {
-                fact_id: self.state.id.part("fact", id.0),
-                name: fact.name.clone(),
+                fact_id: self.state.id.part("fact", id.0).into(),
+                name: fact.name.to_string(),
                 key: record::fact_key(fact),
                 value: fact.value.clone(),
                 provenance_class: record::provenance_class(fact),
@@ -208,15 +217,16 @@ impl History {
 
     pub fn runs(&self) -> impl Iterator<Item = record::Run> {
         self.past.runs.iter().map(|run| record::Run {
-            run_id: run.id.into(),
-            effect_id: self.state.id.effect(run.id.effect),
-            provider: run.provider.clone(),
+            run_id: run.id.to_string(),
+            effect_id: self.state.id.effect(run.id.effect).into(),
+            provider: run.provider.to_string(),
             worker_id: record::WORKER,
             status: run.status,
             started_at: run.started_at,
             completed_at: run.completed_at,
             cancel_requested: run.cancel_requested,
             artifact_count: run.settled.as_ref().map_or(0, EndedRun::artifact_count),
+            used: (run.used.calls > 0).then(|| run.used.into()),
         })
     }
 

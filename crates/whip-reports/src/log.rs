@@ -12,16 +12,16 @@ use crate::{record, timeline};
 pub fn events(state: &State, entry: &Entry, changes: &[Change]) -> Vec<record::Event> {
     let sequence = own_sequence(state, changes);
     let view = View { state, changes, sequence };
-    let correlation_id = subject(&entry.event).map(|effect| state.id.effect(effect));
+    let correlation_id = subject(&entry.event).map(|effect| String::from(state.id.effect(effect)));
     let event = |number: u64, event_type: Text, payload, source| record::Event {
-        event_id: state.id.event(number),
+        event_id: state.id.event(number).into(),
         instance_id: state.id.into(),
         sequence: number,
-        event_type,
+        event_type: event_type.into(),
         payload,
         occurred_at: entry.at,
         source,
-        causation_id: (number != sequence).then(|| state.id.event(sequence)),
+        causation_id: (number != sequence).then(|| state.id.event(sequence).into()),
         correlation_id: correlation_id.clone(),
     };
     let (event_type, payload) = view.describe(&entry.event);

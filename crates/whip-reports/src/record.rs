@@ -1,8 +1,9 @@
 //! The public shapes. A field may be added to one, but never removed or retyped.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value as Json;
-use whip_ir::{Digest, EffectId, InstanceId, Outcome, Program, Text, Timestamp, Value, text};
+use whip_ir::{Digest, EffectId, InstanceId, Outcome, Program, Rfc3339, Timestamp, Usage, Value};
 use whip_kernel::{InstanceStatus, State};
 
 /// The `worker_id` of every run.
@@ -10,95 +11,119 @@ pub const WORKER: &str = "whip-worker";
 
 pub use whip_ir::program_id;
 
-pub fn version_id(version: Digest) -> Text {
-    text!("ver_{version:.24}")
+pub fn version_id(version: Digest) -> String {
+    format!("ver_{version:.24}")
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// A place in a source file, in bytes.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Span {
     pub start: u32,
     pub end: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub path: Option<Text>,
+    pub path: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub construct: Option<&'static str>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// One run of a workflow.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Instance {
-    pub instance_id: Text,
-    pub workflow: Text,
-    pub program_id: Text,
-    pub version_id: Text,
+    pub instance_id: String,
+    pub workflow: String,
+    pub program_id: String,
+    pub version_id: String,
     pub revision_epoch: usize,
-    pub status: Text,
+    pub status: InstanceStatus,
     pub input: Value,
+    #[schemars(with = "Rfc3339")]
     pub created_at: Timestamp,
+    #[schemars(with = "Rfc3339")]
     pub updated_at: Timestamp,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// An entry of the log.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Event {
-    pub event_id: Text,
-    pub instance_id: Text,
+    pub event_id: String,
+    pub instance_id: String,
     pub sequence: u64,
-    pub event_type: Text,
+    pub event_type: String,
     pub payload: Json,
+    #[schemars(with = "Rfc3339")]
     pub occurred_at: Timestamp,
     pub source: &'static str,
-    pub causation_id: Option<Text>,
-    pub correlation_id: Option<Text>,
+    pub causation_id: Option<String>,
+    pub correlation_id: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// A live fact.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Fact {
-    pub fact_id: Text,
-    pub name: Text,
-    pub key: Text,
+    pub fact_id: String,
+    pub name: String,
+    pub key: String,
     pub value: Value,
     pub provenance_class: &'static str,
-    pub program_version_id: Text,
+    pub program_version_id: String,
     pub revision_epoch: usize,
     pub source_span: Option<Span>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// Something that a rule asked for.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Effect {
-    pub effect_id: Text,
+    pub effect_id: String,
     pub kind: &'static str,
-    pub target: Option<Text>,
+    pub target: Option<String>,
     pub status: &'static str,
     pub input: Value,
-    pub profile: Option<Text>,
-    pub policy_block_reason: Option<Text>,
+    pub profile: Option<String>,
+    pub policy_block_reason: Option<String>,
     pub policy_block: Option<PolicyBlock>,
     pub cancel_requested: bool,
-    pub created_by_rule: Text,
-    pub required_capabilities: Vec<Text>,
-    pub program_version_id: Text,
+    pub created_by_rule: String,
+    pub required_capabilities: Vec<String>,
+    pub program_version_id: String,
     pub revision_epoch: usize,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct PolicyBlock {
     pub category: &'static str,
-    pub detail: Text,
+    pub detail: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// One attempt at an effect.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Run {
-    pub run_id: Text,
-    pub effect_id: Text,
-    pub provider: Text,
+    pub run_id: String,
+    pub effect_id: String,
+    pub provider: String,
     pub worker_id: &'static str,
     pub status: &'static str,
+    #[schemars(with = "Rfc3339")]
     pub started_at: Timestamp,
+    #[schemars(with = "Option<Rfc3339>")]
     pub completed_at: Option<Timestamp>,
     pub cancel_requested: bool,
     pub artifact_count: usize,
+    /// What its model calls used, if it made any.
+    pub used: Option<Used>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct Used {
+    pub calls: u64,
+    pub tokens: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: f64,
+    /// Calls to a model with no price, which the cost leaves out.
+    pub unpriced_calls: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Severity {
@@ -107,98 +132,117 @@ pub enum Severity {
     Info,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// Something that went wrong, or may have.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Diagnostic {
-    pub diagnostic_id: Text,
-    pub instance_id: Text,
+    pub diagnostic_id: String,
+    pub instance_id: String,
     pub severity: Severity,
-    pub code: Text,
-    pub message: Text,
+    pub code: String,
+    pub message: String,
     pub source_span: Option<Span>,
-    pub event_id: Text,
-    pub effect_id: Option<Text>,
-    pub run_id: Option<Text>,
-    pub program_id: Text,
-    pub program_version_id: Text,
+    pub event_id: String,
+    pub effect_id: Option<String>,
+    pub run_id: Option<String>,
+    pub program_id: String,
+    pub program_version_id: String,
     pub subject_type: &'static str,
-    pub subject_id: Text,
+    pub subject_id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub assertion_id: Option<Text>,
+    pub assertion_id: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// What a commit or a run left on record: sizes and shapes, never contents.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Evidence {
-    pub evidence_id: Text,
-    pub instance_id: Text,
-    pub kind: Text,
+    pub evidence_id: String,
+    pub instance_id: String,
+    pub kind: String,
     pub subject_type: &'static str,
-    pub subject_id: Text,
-    pub summary: Text,
+    pub subject_id: String,
+    pub summary: String,
     pub metadata: Value,
-    pub causation_id: Text,
-    pub correlation_id: Text,
+    pub causation_id: String,
+    pub correlation_id: String,
+    #[schemars(with = "Rfc3339")]
     pub created_at: Timestamp,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Link {
-    pub evidence_id: Text,
+    pub evidence_id: String,
     pub relation: &'static str,
     pub target_type: &'static str,
-    pub target_id: Text,
+    pub target_id: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Artifact {
-    pub artifact_id: Text,
-    pub run_id: Text,
-    pub kind: Text,
-    pub path: Text,
-    pub mime_type: Text,
-    pub content_hash: Option<Text>,
+    pub artifact_id: String,
+    pub run_id: String,
+    pub kind: String,
+    pub path: String,
+    pub mime_type: String,
+    pub content_hash: Option<String>,
+    #[schemars(with = "Rfc3339")]
     pub created_at: Timestamp,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// How a rule ended an instance. `payload` is the workflow's output or failure.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Terminal {
-    pub event_id: Text,
+    pub event_id: String,
     pub event_type: &'static str,
     pub status: InstanceStatus,
-    pub name: Text,
+    pub name: String,
     pub payload: Value,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// A question for a person.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct InboxItem {
-    pub inbox_item_id: Text,
-    pub instance_id: Text,
-    pub effect_id: Text,
+    pub inbox_item_id: String,
+    pub instance_id: String,
+    pub effect_id: String,
     pub status: &'static str,
-    pub prompt: Text,
+    pub prompt: String,
     pub choices: Vec<Value>,
     pub freeform_allowed: bool,
     pub severity: &'static str,
+    #[schemars(with = "Rfc3339")]
     pub created_at: Timestamp,
     pub answer: Option<Value>,
 }
 
+pub(crate) fn dollars(millionths: u64) -> f64 {
+    millionths as f64 / 1e6
+}
+
+impl From<Usage> for Used {
+    fn from(used: Usage) -> Self {
+        let Usage { calls, input_tokens, output_tokens, cost, unpriced_calls } = used;
+        let (tokens, cost_usd) = (used.tokens(), dollars(cost));
+        Self { calls, tokens, input_tokens, output_tokens, cost_usd, unpriced_calls }
+    }
+}
+
 impl Span {
     pub fn new(program: &Program, span: whip_ir::Span) -> Self {
-        let path = program.bundle.files.get(span.file as usize).map(|file| file.path.clone());
+        let path = program.bundle.files.get(span.file as usize).map(|file| file.path.to_string());
         Self { start: span.start, end: span.end, path, construct: None }
     }
 }
 
 impl Instance {
     pub fn of(state: &State) -> Self {
-        let workflow = state.version().workflow().name.clone();
+        let workflow = state.version().workflow().name.to_string();
         Self {
             instance_id: state.id.into(),
-            program_id: program_id(&workflow),
+            program_id: program_id(&workflow).into(),
             workflow,
             version_id: version_id(state.version().id),
             revision_epoch: state.epoch(),
-            status: text!("{}", state.status),
+            status: state.status,
             input: state.input.clone(),
             created_at: state.started_at,
             updated_at: state.updated_at,
@@ -215,20 +259,20 @@ impl Effect {
         };
         let block = |why: &whip_ir::Blockage| PolicyBlock {
             category: why.category.into(),
-            detail: why.detail.clone(),
+            detail: why.detail.to_string(),
         };
         Self {
-            effect_id: state.id.effect(id),
+            effect_id: state.id.effect(id).into(),
             kind: effect.kind.name(),
-            target: effect.target.clone(),
+            target: effect.target.as_ref().map(String::from),
             status: effect.status().name(),
             input: public_input(effect).merge(&whip_ir::object! { "rule": rule }),
-            profile: state.profile_of(effect).cloned(),
-            policy_block_reason: blockage.map(|blockage| blockage.detail.clone()),
+            profile: state.profile_of(effect).map(String::from),
+            policy_block_reason: blockage.map(|blockage| blockage.detail.to_string()),
             policy_block: blockage.map(block),
             cancel_requested: effect.cancel_requested,
-            created_by_rule: rule.clone(),
-            required_capabilities: state.request_of(effect).requires.clone(),
+            created_by_rule: rule.to_string(),
+            required_capabilities: strings(&state.request_of(effect).requires),
             program_version_id: version_id(state.versions[effect.epoch].id),
             revision_epoch: effect.epoch,
         }
@@ -247,10 +291,10 @@ impl Terminal {
         let (sequence, terminal) = state.terminal.as_ref()?;
         let completed = state.status == InstanceStatus::Completed;
         Some(Self {
-            event_id: state.id.event(*sequence),
+            event_id: state.id.event(*sequence).into(),
             event_type: if completed { "workflow.completed" } else { "workflow.failed" },
             status: state.status,
-            name: terminal.name.clone(),
+            name: terminal.name.to_string(),
             payload: terminal.payload.clone(),
         })
     }
@@ -276,11 +320,11 @@ impl InboxItem {
             )
         };
         Self {
-            inbox_item_id: instance.inbox_item(effect),
+            inbox_item_id: instance.inbox_item(effect).into(),
             instance_id: instance.into(),
-            effect_id: instance.effect(effect),
+            effect_id: instance.effect(effect).into(),
             status,
-            prompt: input.get("prompt").to_text(),
+            prompt: input.get("prompt").to_text().into(),
             choices: input.get("choices").items().to_vec(),
             freeform_allowed: input.get("choices").is_null(),
             severity: "normal",
@@ -290,8 +334,12 @@ impl InboxItem {
     }
 }
 
-pub(crate) fn fact_key(fact: &whip_kernel::Fact) -> Text {
-    text!("{}:{:.32}", fact.name, Digest::of(fact.value.to_string()))
+pub(crate) fn strings(texts: &[whip_ir::Text]) -> Vec<String> {
+    texts.iter().map(String::from).collect()
+}
+
+pub(crate) fn fact_key(fact: &whip_kernel::Fact) -> String {
+    format!("{}:{:.32}", fact.name, Digest::of(fact.value.to_string()))
 }
 
 pub(crate) fn provenance_class(fact: &whip_kernel::Fact) -> &'static str {

@@ -1,13 +1,13 @@
 //! The reports of `step`, `worker` and `run`.
 
-use std::collections::BTreeMap;
+use schemars::JsonSchema;
+use serde::Serialize;
+use whip_ir::{InstanceId, Value};
+use whip_kernel::{Activity, AssertionResult, InstanceStatus, State};
 
-use serde_json::{Value as Json, json};
-use whip_ir::{InstanceId, Text};
-use whip_kernel::{Activity, AssertionResult};
-
-use crate::assertions::{assertion, executable_spec};
-use crate::{AssertionFilter, History, record, source_metadata};
+use crate::assertions::{Assertion, ExecutableSpec};
+use crate::totals::{ArtifactTotals, EvidenceTotals, RunTotals};
+use crate::{AssertionFilter, History, SourceMetadata, record, source_metadata};
 
 /// The most rounds, matches or items that a report lists.
 pub(crate) const LISTED: usize = 100;
@@ -15,6 +15,65 @@ pub(crate) const LISTED: usize = 100;
 /// What each round of a run did. Past the first few, one more sums the rest.
 #[derive(Debug, Default)]
 pub struct Rounds(Vec<Activity>);
+
+/// How an instance stands.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Brief {
+    pub instance_id: String,
+    pub status: InstanceStatus,
+    /// Why it failed or was cancelled, if no rule said so.
+    pub reason: Option<String>,
+    pub workflow_terminal: Option<record::Terminal>,
+}
+
+/// What the rules did.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct StepReport {
+    instance_id: String,
+    committed_rules: u64,
+    facts_created: u64,
+    facts_consumed: u64,
+    effects_created: u64,
+    guards: Vec<Value>,
+    branches: Vec<Value>,
+}
+
+/// What a pass over effects did.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct WorkerReport {
+    instance_id: String,
+    provider: String,
+    ran_effects: u64,
+    terminal_events: Vec<String>,
+}
+
+/// What a run did.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(tag = "schema", rename = "whipplescript.dev_report.v0")]
+pub struct RunReport {
+    #[serde(flatten)]
+    brief: Brief,
+    pub workflow: String,
+    pub source_metadata: SourceMetadata,
+    /// One for each round. Past the first 100, one more sums the rest.
+    steps: Vec<StepReport>,
+    workers: Vec<WorkerReport>,
+    diagnostics: Vec<record::Diagnostic>,
+    assertion_filter: Selection,
+    pub assertions: Vec<Assertion>,
+    pub executable_spec: ExecutableSpec,
+    pub provider_runs: RunTotals,
+    pub provider_artifacts: ArtifactTotals,
+    pub provider_evidence: EvidenceTotals,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Selection {
+    #[serde(flatten)]
+    filter: AssertionFilter,
+    total: usize,
+    selected: usize,
+}
 
 impl Rounds {
     pub fn push(&mut self, activity: Activity) {
@@ -25,21 +84,39 @@ impl Rounds {
     }
 }
 
-pub fn step_report(instance: InstanceId, activity: &Activity) -> Json {
-    json!({
-        "instance_id": Text::from(instance), "committed_rules": activity.committed_rules,
-        "facts_created": activity.facts_created, "facts_consumed": activity.facts_consumed,
-        "effects_created": activity.effects_created, "guards": [], "branches": [],
-    })
+impl Brief {
+    pub fn of(state: &State) -> Self {
+        Self {
+            instance_id: state.id.into(),
+            status: state.status,
+            reason: state.reason.as_ref().map(String::from),
+            workflow_terminal: record::Terminal::of(state),
+        }
+    }
 }
 
-pub fn worker_report(instance: InstanceId, provider: &str, activity: &Activity) -> Json {
-    let events: Vec<_> =
-        activity.terminal_events.iter().map(|sequence| instance.event(*sequence)).collect();
-    json!({
-        "instance_id": Text::from(instance), "provider": provider,
-        "ran_effects": activity.ran_effects, "terminal_events": events,
-    })
+pub fn step_report(instance: InstanceId, activity: &Activity) -> StepReport {
+    let Activity { committed_rules, facts_created, facts_consumed, effects_created, .. } =
+        *activity;
+    StepReport {
+        instance_id: instance.into(),
+        committed_rules,
+        facts_created,
+        facts_consumed,
+        effects_created,
+        guards: Vec::new(),
+        branches: Vec::new(),
+    }
+}
+
+pub fn worker_report(instance: InstanceId, provider: &str, activity: &Activity) -> WorkerReport {
+    let events = activity.terminal_events.iter().map(|sequence| instance.event(*sequence).into());
+    WorkerReport {
+        instance_id: instance.into(),
+        provider: provider.into(),
+        ran_effects: activity.ran_effects,
+        terminal_events: events.collect(),
+    }
 }
 
 pub fn run_report(
@@ -48,85 +125,21 @@ pub fn run_report(
     rounds: &Rounds,
     filter: &AssertionFilter,
     results: &[AssertionResult],
-) -> Json {
+) -> RunReport {
     let (state, workflow) = (&history.state, history.state.version().workflow());
-    json!({
-        "schema": "whipplescript.dev_report.v0",
-        "instance_id": Text::from(state.id),
-        "workflow": workflow.name,
-        "status": state.status,
-        "reason": state.reason,
-        "workflow_terminal": record::Terminal::of(state),
-        "source_metadata": source_metadata(&state.version().program),
-        "steps": Vec::from_iter(rounds.0.iter().map(|round| step_report(state.id, round))),
-        "workers": Vec::from_iter(rounds.0.iter().map(|round| worker_report(state.id, provider, round))),
-        "diagnostics": history.diagnostics(),
-        "assertion_filter": {
-            "include_tags": filter.include_tags, "exclude_tags": filter.exclude_tags,
-            "total": workflow.assertions.len(), "selected": results.len(),
-        },
-        "assertions": Vec::from_iter(results.iter().filter_map(|result| assertion(state, result))),
-        "executable_spec": executable_spec(workflow, results),
-        "provider_runs": provider_runs(history),
-        "provider_artifacts": provider_artifacts(history),
-        "provider_evidence": provider_evidence(history),
-    })
-}
-
-fn provider_runs(history: &History) -> Json {
-    let mut groups = BTreeMap::<_, (usize, usize)>::new();
-    for run in history.runs() {
-        let (count, artifacts) = groups.entry((run.provider, run.status)).or_default();
-        (*count, *artifacts) = (*count + 1, *artifacts + run.artifact_count);
+    let (total, selected) = (workflow.assertions.len(), results.len());
+    RunReport {
+        brief: Brief::of(state),
+        workflow: workflow.name.to_string(),
+        source_metadata: source_metadata(&state.version().program),
+        steps: rounds.0.iter().map(|round| step_report(state.id, round)).collect(),
+        workers: rounds.0.iter().map(|round| worker_report(state.id, provider, round)).collect(),
+        diagnostics: history.diagnostics().to_vec(),
+        assertion_filter: Selection { filter: filter.clone(), total, selected },
+        assertions: results.iter().filter_map(|result| Assertion::of(state, result)).collect(),
+        executable_spec: ExecutableSpec::of(workflow, results),
+        provider_runs: RunTotals::of(history),
+        provider_artifacts: ArtifactTotals::of(history),
+        provider_evidence: EvidenceTotals::of(history),
     }
-    let (total, artifacts) =
-        groups.values().fold((0, 0), |sum, group| (sum.0 + group.0, sum.1 + group.1));
-    let group = |((provider, status), (count, artifacts))| json!({ "provider": provider, "status": status, "count": count, "artifact_count": artifacts });
-    json!({
-        "summary": { "total": total, "artifact_count": artifacts },
-        "groups": Vec::from_iter(groups.into_iter().map(group)),
-    })
-}
-
-fn provider_artifacts(history: &History) -> Json {
-    digest(
-        history.artifacts(),
-        "mime_type",
-        |it| (it.kind.clone(), it.mime_type.clone()),
-        |it| json!({ "artifact_id": it.artifact_id, "run_id": it.run_id, "kind": it.kind, "mime_type": it.mime_type }),
-    )
-}
-
-fn provider_evidence(history: &History) -> Json {
-    let evidence = history.run_evidence();
-    digest(
-        evidence,
-        "subject_type",
-        |it| (it.kind.clone(), it.subject_type.into()),
-        |it| {
-            json!({
-                "evidence_id": it.evidence_id, "kind": it.kind, "subject_type": it.subject_type,
-                "subject_id": it.subject_id, "summary": it.summary,
-            })
-        },
-    )
-}
-
-/// Counts records by their kind and one more member, and lists the first few.
-fn digest<T>(
-    records: impl Iterator<Item = T>,
-    member: &str,
-    group_of: impl Fn(&T) -> (Text, Text),
-    item: impl Fn(&T) -> Json,
-) -> Json {
-    let (mut groups, mut items) = (BTreeMap::<_, usize>::new(), Vec::new());
-    for record in records {
-        *groups.entry(group_of(&record)).or_default() += 1;
-        items.extend((items.len() < LISTED).then(|| item(&record)));
-    }
-    let total: usize = groups.values().sum();
-    let groups = groups
-        .into_iter()
-        .map(|((kind, value), count)| json!({ "kind": kind, member: value, "count": count }));
-    json!({ "summary": { "total": total }, "groups": Vec::from_iter(groups), "items": items })
 }

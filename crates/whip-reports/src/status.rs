@@ -1,14 +1,15 @@
+use schemars::JsonSchema;
 use serde::Serialize;
-use whip_ir::{EffectId, Ending, InstanceId, Text, Timestamp, Usage};
-use whip_kernel::{Budget, State, Status};
+use whip_ir::{EffectId, Ending, InstanceId, Rfc3339, Timestamp, Usage};
+use whip_kernel::{Budget, InstanceStatus, State, Status};
 
 use crate::{History, record, timeline};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct StatusReport {
     pub instance: record::Instance,
     /// Why it failed or was cancelled, if no rule said so.
-    pub reason: Option<Text>,
+    pub reason: Option<String>,
     pub workflow_terminal: Option<record::Terminal>,
     pub fact_count: usize,
     pub queued_effect_count: u64,
@@ -19,62 +20,53 @@ pub struct StatusReport {
     pub spend: Spend,
     pub effects: Vec<record::Effect>,
     pub runs: Vec<record::Run>,
-    pub revisions: Vec<serde_json::Value>,
+    pub revisions: Vec<timeline::Revision>,
     pub recent_events: Vec<record::Event>,
     pub pending_time_effects: Vec<TimeEffect>,
     pub workflow_invocations: Invocations,
 }
 
 /// What an instance and its descendants have used, and may use.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Spend {
-    pub calls: u64,
-    pub tokens: u64,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub cost_usd: f64,
-    pub unpriced_calls: u64,
+    #[serde(flatten)]
+    pub used: record::Used,
     pub max_calls: Option<u64>,
     pub max_tokens: Option<u64>,
     pub max_spend_usd: Option<f64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TimeEffect {
-    pub effect_id: Text,
+    pub effect_id: String,
     pub kind: &'static str,
+    #[schemars(with = "Rfc3339")]
     pub due_at: Timestamp,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Invocations {
     pub parent: Option<Invocation>,
     pub children: Vec<Invocation>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Invocation {
-    pub invocation_id: Text,
-    pub parent_instance_id: Text,
-    pub parent_effect_id: Text,
-    pub child_instance_id: Text,
-    pub target_workflow: Text,
-    pub status: Text,
+    pub invocation_id: String,
+    pub parent_instance_id: String,
+    pub parent_effect_id: String,
+    pub child_instance_id: String,
+    pub target_workflow: String,
+    pub status: InstanceStatus,
 }
 
 impl Spend {
     pub fn new(used: Usage, budget: Budget) -> Self {
-        let dollars = |millionths: u64| millionths as f64 / 1e6;
         Self {
-            calls: used.calls,
-            tokens: used.tokens(),
-            input_tokens: used.input_tokens,
-            output_tokens: used.output_tokens,
-            cost_usd: dollars(used.cost),
-            unpriced_calls: used.unpriced_calls,
+            used: used.into(),
             max_calls: budget.calls,
             max_tokens: budget.tokens,
-            max_spend_usd: budget.spend.map(dollars),
+            max_spend_usd: budget.spend.map(record::dollars),
         }
     }
 }
@@ -88,14 +80,14 @@ impl StatusReport {
         history: &History,
         recent_events: Vec<record::Event>,
         spend: Spend,
-        child: impl Fn(InstanceId) -> Option<(Text, Text)>,
+        child: impl Fn(InstanceId) -> Option<(String, InstanceStatus)>,
     ) -> Self {
         let state = &history.state;
         let count = |wanted: fn(Status) -> bool| {
             state.tally.iter().filter(|(key, _)| wanted(key.status)).map(|(_, count)| count).sum()
         };
         let instance = record::Instance::of(state);
-        let own = (instance.workflow.clone(), instance.status.clone());
+        let own = (instance.workflow.clone(), instance.status);
         let parent =
             state.parent.map(|parent| invocation(parent.instance, parent.effect, state.id, own));
         let children = history.children().iter();
@@ -103,7 +95,7 @@ impl StatusReport {
             .filter_map(|(effect, id)| Some(invocation(state.id, *effect, *id, child(*id)?)));
         Self {
             instance,
-            reason: state.reason.clone(),
+            reason: state.reason.as_ref().map(String::from),
             workflow_terminal: record::Terminal::of(state),
             fact_count: state.facts.count(),
             queued_effect_count: count(|status| status == Status::Queued),
@@ -136,12 +128,12 @@ fn invocation(
     parent: InstanceId,
     effect: EffectId,
     child: InstanceId,
-    (workflow, status): (Text, Text),
+    (workflow, status): (String, InstanceStatus),
 ) -> Invocation {
     Invocation {
-        invocation_id: child.part("inv", effect.0),
+        invocation_id: child.part("inv", effect.0).into(),
         parent_instance_id: parent.into(),
-        parent_effect_id: parent.effect(effect),
+        parent_effect_id: parent.effect(effect).into(),
         child_instance_id: child.into(),
         target_workflow: workflow,
         status,
@@ -152,6 +144,10 @@ fn time_effects(state: &State) -> impl Iterator<Item = TimeEffect> {
     let unsettled = state.effects.iter().filter(|(_, effect)| effect.outcome().is_none());
     unsettled.filter_map(|(id, effect)| {
         let due_at = effect.due().into_iter().chain(effect.deadline).min()?;
-        Some(TimeEffect { effect_id: state.id.effect(*id), kind: effect.kind.name(), due_at })
+        Some(TimeEffect {
+            effect_id: state.id.effect(*id).into(),
+            kind: effect.kind.name(),
+            due_at,
+        })
     })
 }

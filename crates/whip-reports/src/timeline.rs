@@ -1,11 +1,24 @@
 //! Revisions, cuts and forks.
 
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::{Value as Json, json};
-use whip_ir::{Digest, EffectId, InstanceId, Program, Text, Value, text};
-use whip_kernel::{Event, Incompatibility, RevisionPlan, SavedFile, State};
+use whip_ir::{Digest, EffectId, Program, Rfc3339, Text, Timestamp, Value, text};
+use whip_kernel::{CancelPolicy, Event, Incompatibility, RevisionPlan, SavedFile, State};
 
 use crate::record::{Span, version_id};
-use crate::{History, log};
+use crate::{log, plane_positions};
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Revision {
+    revision_id: String,
+    epoch: usize,
+    from_version_id: String,
+    to_version_id: String,
+    cancellation_policy: CancelPolicy,
+    #[schemars(with = "Rfc3339")]
+    activated_at: Timestamp,
+}
 
 /// The type and payload of an event that changes an instance's course.
 pub(crate) fn describe(state: &State, event: &Event) -> Option<(Text, Json)> {
@@ -31,7 +44,7 @@ pub(crate) fn describe(state: &State, event: &Event) -> Option<(Text, Json)> {
             )
         }
         Event::Revised(revised) => {
-            let mut payload = revision(state, state.epoch())?;
+            let mut payload = json!(revision(state, state.epoch())?);
             (payload["from_epoch"], payload["to_epoch"]) =
                 (json!(state.epoch() - 1), json!(state.epoch()));
             payload["terminal_cancel_effects"] = effect_ids(state, &revised.cancelled);
@@ -43,7 +56,7 @@ pub(crate) fn describe(state: &State, event: &Event) -> Option<(Text, Json)> {
             compatibility(state.version().id, *candidate, problems, None),
         ),
         Event::Positioned { cut, external } => {
-            ("plane.positions", plane_positions(state.id, cut, state.sequence - 1, external))
+            ("plane.positions", json!(plane_positions(state.id, cut, state.sequence - 1, external)))
         }
         Event::Checkpointed { cut, manifest } => (
             "context.checkpoint",
@@ -61,13 +74,16 @@ pub(crate) fn describe(state: &State, event: &Event) -> Option<(Text, Json)> {
 }
 
 /// The revision that began an epoch.
-pub(crate) fn revision(state: &State, epoch: usize) -> Option<Json> {
+pub(crate) fn revision(state: &State, epoch: usize) -> Option<Revision> {
     let revised = state.revisions.get(epoch.checked_sub(1)?)?;
-    Some(json!({
-        "revision_id": state.id.part("rev", epoch), "epoch": epoch,
-        "from_version_id": version_id(state.versions[epoch - 1].id), "to_version_id": version_id(revised.revision.version),
-        "cancellation_policy": revised.revision.policy, "activated_at": revised.at,
-    }))
+    Some(Revision {
+        revision_id: state.id.part("rev", epoch).into(),
+        epoch,
+        from_version_id: version_id(state.versions[epoch - 1].id),
+        to_version_id: version_id(revised.revision.version),
+        cancellation_policy: revised.revision.policy,
+        activated_at: revised.at,
+    })
 }
 
 /// The report of `revise`, given the state after it.
@@ -128,26 +144,4 @@ fn listed(manifest: &[SavedFile]) -> Value {
 
 pub fn manifest_hash(manifest: &[SavedFile]) -> String {
     Digest::of(listed(manifest).to_string()).to_string()
-}
-
-pub fn plane_positions(instance: InstanceId, cut: &str, sequence: u64, external: &Value) -> Json {
-    let positions =
-        json!({ "events": { "instance_ref": Text::from(instance), "sequence": sequence } });
-    json!({ "cut_id": cut, "positions": positions, "external": external })
-}
-
-/// What another system needs in order to refer to an instance as it stands.
-pub fn handles(history: &History) -> Json {
-    let (state, instance) = (&history.state, Text::from(history.state.id));
-    let effect = |it: crate::record::Effect| json!({ "effect_id": it.effect_id, "kind": it.kind, "status": it.status });
-    let cut = history.cuts().last();
-    let workspace =
-        cut.map(|cut| json!({ "cut_id": cut.id, "manifest_hash": manifest_hash(&cut.manifest) }));
-    let paired = history.cuts().iter().rfind(|cut| !cut.external.is_null()).or(cut);
-    json!({
-        "schema": "whipplescript.handles.v0", "instance_ref": instance,
-        "event_position": { "instance_ref": instance, "sequence": state.sequence },
-        "effects": Vec::from_iter(history.effects().map(effect)), "workspace": workspace,
-        "position_pair": paired.map(|cut| plane_positions(state.id, &cut.id, cut.sequence - 2, &cut.external)),
-    })
 }

@@ -1,62 +1,67 @@
 //! The log reduced to the lifecycles of effects, and a check of those that knows nothing of the kernel.
 
 mod check;
+mod report;
 
 pub use check::{Breach, check};
+pub use report::TraceReport;
+use schemars::JsonSchema;
 use serde::Serialize;
-use whip_ir::{EffectId, RunId, Text};
+use whip_ir::{EffectId, RunId};
 use whip_kernel::{CancelPolicy, Change, Entry, Event, InstanceStatus, State};
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "TraceRecord")]
 pub struct Record {
     pub sequence: u64,
     pub event: Step,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[schemars(rename = "TraceStep")]
 pub enum Step {
     EffectCreated {
-        effect_id: Text,
+        effect_id: String,
     },
     EffectClaimed {
-        effect_id: Text,
+        effect_id: String,
     },
     RunStarted {
-        effect_id: Text,
-        run_id: Text,
+        effect_id: String,
+        run_id: String,
     },
     LeaseExpired {
-        effect_id: Text,
-        run_id: Text,
+        effect_id: String,
+        run_id: String,
     },
     /// The run gave its effect back with no result.
     RunRequeued {
-        effect_id: Text,
-        run_id: Text,
+        effect_id: String,
+        run_id: String,
     },
     ProviderDiagnostic {
-        effect_id: Text,
-        run_id: Text,
+        effect_id: String,
+        run_id: String,
     },
     EffectTerminal {
-        effect_id: Text,
-        run_id: Option<Text>,
+        effect_id: String,
+        run_id: Option<String>,
         status: &'static str,
     },
     EffectBlocked {
-        effect_id: Text,
+        effect_id: String,
         status: &'static str,
     },
     EffectRetried {
-        effect_id: Text,
+        effect_id: String,
     },
     /// Before any run.
     EffectCancelled {
-        effect_id: Text,
+        effect_id: String,
     },
     EffectCancellationRequested {
-        effect_id: Text,
+        effect_id: String,
     },
     RevisionActivated {
         from_epoch: usize,
@@ -65,7 +70,7 @@ pub enum Step {
     },
     /// Each effect as it was at the cut: its id, its status and its live run.
     ContextRestored {
-        effects: Vec<(Text, &'static str, Option<Text>)>,
+        effects: Vec<(String, &'static str, Option<String>)>,
     },
     InstancePaused,
     InstanceResumed,
@@ -86,7 +91,7 @@ impl Tracer {
     pub fn observe(&mut self, state: &State, entry: &Entry, changes: &[Change]) {
         let created = changes.iter().filter_map(|change| match change {
             Change::Moved { effect, from: None } => {
-                Some(Step::EffectCreated { effect_id: state.id.effect(*effect) })
+                Some(Step::EffectCreated { effect_id: state.id.effect(*effect).into() })
             }
             _ => None,
         });
@@ -101,8 +106,8 @@ impl Tracer {
 }
 
 fn effect_steps(state: &State, id: EffectId, event: &Event) -> Option<Vec<Step>> {
-    let (effect, effect_id) = (state.effects.get(&id)?, state.id.effect(id));
-    let run_id = Text::from(RunId { instance: state.id, effect: id, attempt: effect.attempts });
+    let (effect, effect_id) = (state.effects.get(&id)?, String::from(state.id.effect(id)));
+    let run_id = RunId { instance: state.id, effect: id, attempt: effect.attempts }.to_string();
     let status = effect.status().name();
     Some(match event {
         Event::Blocked { .. } => vec![Step::EffectBlocked { effect_id, status }],
@@ -114,7 +119,7 @@ fn effect_steps(state: &State, id: EffectId, event: &Event) -> Option<Vec<Step>>
         Event::Requeued { .. } => vec![Step::RunRequeued { effect_id, run_id }],
         Event::CancelRequested { .. } => vec![Step::EffectCancellationRequested { effect_id }],
         Event::Retried { .. } => vec![Step::EffectRetried { effect_id }],
-        Event::Settled(_) => match effect.run_id(state.id, id).map(Text::from) {
+        Event::Settled(_) => match effect.run_id(state.id, id).map(|run| run.to_string()) {
             None if status == "cancelled" => vec![Step::EffectCancelled { effect_id }],
             run_id => {
                 let failed = run_id.clone().filter(|_| status == "failed");
@@ -146,8 +151,9 @@ fn instance_step(state: &State, event: &Event) -> Option<Step> {
         },
         (Event::Restored { .. }, _) => {
             let effect = |(id, effect): (&EffectId, &whip_kernel::Effect)| {
-                let live = effect.run().and(effect.run_id(state.id, *id)).map(Text::from);
-                (state.id.effect(*id), effect.status().name(), live)
+                let live =
+                    effect.run().and(effect.run_id(state.id, *id)).map(|run| run.to_string());
+                (state.id.effect(*id).into(), effect.status().name(), live)
             };
             Step::ContextRestored { effects: state.effects.iter().map(effect).collect() }
         }

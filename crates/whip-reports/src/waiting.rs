@@ -2,15 +2,16 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Serialize;
-use whip_ir::{EffectId, EffectKind, IndexMap, Origin, READY_ISSUE, Text, text};
+use whip_ir::{EffectId, EffectKind, IndexMap, Origin, READY_ISSUE, Text};
 use whip_kernel::{Effect, InstanceStatus, Stage, State};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Wait {
     pub kind: &'static str,
     /// Completes "waiting for ..".
-    pub description: Text,
+    pub description: String,
     /// How many effects wait alike.
     pub count: usize,
 }
@@ -29,7 +30,7 @@ pub fn waits(state: &State) -> Vec<Wait> {
         return Vec::new();
     }
     if state.status == InstanceStatus::Paused {
-        waits.insert(("operator", text!("`whip resume {}`", state.id)), 1);
+        waits.insert(("operator", format!("`whip resume {}`", state.id)), 1);
     }
     let unsettled = state.effects.iter().filter(|(_, effect)| effect.outcome().is_none());
     let all = unsettled.map(|(id, effect)| effect_wait(state, *id, effect)).chain(outside(state));
@@ -40,23 +41,25 @@ pub fn waits(state: &State) -> Vec<Wait> {
         .collect()
 }
 
-fn effect_wait(state: &State, id: EffectId, effect: &Effect) -> (&'static str, Text) {
+fn effect_wait(state: &State, id: EffectId, effect: &Effect) -> (&'static str, String) {
     let target: String = effect.target.iter().map(|target| format!(" `{target}`")).collect();
     let what = format!("{}{target} in rule `{}`", effect.kind.name(), state.requester(effect).0);
     match (&effect.stage, effect.kind, effect.due()) {
-        (Stage::Blocked(why), ..) => ("blocked", text!("{what}, which is blocked: {}", why.detail)),
-        (_, _, Some(due)) => ("timer", text!("{what}, due at {due:.0}")),
+        (Stage::Blocked(why), ..) => {
+            ("blocked", format!("{what}, which is blocked: {}", why.detail))
+        }
+        (_, _, Some(due)) => ("timer", format!("{what}, due at {due:.0}")),
         (Stage::Running(_), EffectKind::Ask, _) => {
             let (item, prompt) = (state.id.inbox_item(id), effect.input.get("prompt").excerpt());
-            ("person", text!("an answer to {prompt}: whip inbox answer {item}"))
+            ("person", format!("an answer to {prompt}: whip inbox answer {item}"))
         }
-        (Stage::Running(_), EffectKind::Invoke, _) => ("child", what.into()),
-        (Stage::Running(_), ..) => ("run", text!("{what}, which is running")),
-        _ => ("queued", text!("{what}, which is queued")),
+        (Stage::Running(_), EffectKind::Invoke, _) => ("child", what),
+        (Stage::Running(_), ..) => ("run", format!("{what}, which is running")),
+        _ => ("queued", format!("{what}, which is queued")),
     }
 }
 
-fn outside(state: &State) -> impl Iterator<Item = (&'static str, Text)> {
+fn outside(state: &State) -> impl Iterator<Item = (&'static str, String)> {
     let (version, workflow) = (state.version(), state.version().workflow());
     let signal =
         |name: &Text| match workflow.sources.iter().find(|(_, source)| source.signal == *name) {
@@ -64,17 +67,17 @@ fn outside(state: &State) -> impl Iterator<Item = (&'static str, Text)> {
                 Origin::Clock(clock)
                     if let Some(next) = clock.next_after(state.started_at, state.updated_at) =>
                 {
-                    ("clock", text!("source `{source}`, next due at {next:.0}"))
+                    ("clock", format!("source `{source}`, next due at {next:.0}"))
                 }
-                _ => ("source", text!("signal `{name}` from source `{source}`")),
+                _ => ("source", format!("signal `{name}` from source `{source}`")),
             },
-            None => ("signal", text!("signal `{name}`")),
+            None => ("signal", format!("signal `{name}`")),
         };
     let signals = workflow.signals.keys().filter(|name| version.mentions(name)).map(signal);
     let channels =
         workflow.channels.keys().filter(|name| version.mentions(&format!("message.{name}")));
     let trackers = workflow.trackers.iter().filter(|_| version.mentions(READY_ISSUE));
     signals
-        .chain(channels.map(|name| ("message", text!("a message on channel `{name}`"))))
-        .chain(trackers.map(|name| ("issue", text!("a ready issue in tracker `{name}`"))))
+        .chain(channels.map(|name| ("message", format!("a message on channel `{name}`"))))
+        .chain(trackers.map(|name| ("issue", format!("a ready issue in tracker `{name}`"))))
 }

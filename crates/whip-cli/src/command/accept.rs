@@ -46,16 +46,14 @@ pub(super) fn run(Args { fixture: path }: Args, context: &mut Context) -> Finish
     let accepted =
         (commands.into_iter().try_for_each(|command| worker.command(id, command).map(drop)))
             .map_err(|refusal| invalid(&refusal))
-            .and_then(|()| play(&fixture, &args, &mut worker, id));
+            .and_then(|()| play(&fixture, &shown, &args, &mut worker, id));
     worker.close()?;
 
     let accepted = accepted?;
-    context
-        .out
-        .line(format_args!("{} {shown}", if accepted.failures.is_empty() { "ok" } else { "FAIL" }));
+    context.out.line(format_args!("{} {shown}", if accepted.passed { "ok" } else { "FAIL" }));
     accepted.failures.iter().for_each(|failure| context.out.line(format_args!("  {failure}")));
-    context.out.value(&accepted.to_json(&shown, &program.root_workflow().name));
-    Ok(Exit::failed_if(!accepted.failures.is_empty()))
+    context.out.value(&accepted);
+    Ok(Exit::failed_if(!accepted.passed))
 }
 
 fn provider(fixture: &Fixture) -> &str {
@@ -87,7 +85,7 @@ fn setup(fixture: &Fixture, program: &Arc<Program>) -> Result<Vec<Command>, whip
     let version = Version::new(Version::id_of(program), program.clone(), program.root);
     let facts = fixture.setup.facts.iter().map(|fact| {
         Ok(Command::Fact {
-            name: fact.name.clone(),
+            name: fact.name.as_str().into(),
             value: version.check_fact(&fact.name, &fact.value)?,
         })
     });
@@ -101,6 +99,7 @@ fn setup(fixture: &Fixture, program: &Arc<Program>) -> Result<Vec<Command>, whip
 
 fn play(
     fixture: &Fixture,
+    path: &str,
     args: &run::Args,
     worker: &mut Worker,
     id: InstanceId,
@@ -117,10 +116,19 @@ fn play(
     let history = worker
         .inspect()
         .history_with(id, |state, entry, changes| tracer.observe(state, entry, changes))?;
-    Ok(fixture.judge(Run {
-        history: &history,
-        trace: &tracer.records,
-        report: whip_reports::run_report(&history, provider(fixture), &rounds, &filter, &results),
-        succeeded: is_idle && results.iter().all(|result| result.finding == Finding::Passed),
-    }))
+    Ok(fixture.judge(
+        path,
+        Run {
+            history: &history,
+            trace: &tracer.records,
+            report: whip_reports::run_report(
+                &history,
+                provider(fixture),
+                &rounds,
+                &filter,
+                &results,
+            ),
+            succeeded: is_idle && results.iter().all(|result| result.finding == Finding::Passed),
+        },
+    ))
 }

@@ -108,7 +108,7 @@ fn entry(
             Err(breach) => (Failure::new(Kind::ConstructGraph, breach), None),
         },
         Err(CompileError::Refused(report)) => {
-            let diagnostics = report.to_json(Severity::Error);
+            let diagnostics = report.listed(Severity::Error);
             (CompileError::Refused(report).into(), Some(diagnostics))
         }
         Err(error) => (error.into(), None),
@@ -125,7 +125,7 @@ fn present(compiled: &Compiled, entry: &mut Entry, context: &mut Context) -> Res
         entry.accepted = Some(Accepted {
             description: Description::of(compiled)?,
             source_metadata: whip_reports::source_metadata(&compiled.program),
-            warnings: compiled.warnings.to_json(Severity::Warning),
+            warnings: compiled.warnings.listed(Severity::Warning),
         });
     } else {
         context.out.text(&whip_compiler::snapshot(&compiled.program));

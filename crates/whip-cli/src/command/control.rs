@@ -1,8 +1,9 @@
 //! The commands that take an instance and nothing else, and change it.
 
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use whip_engine::{Command, Detail, Receipt};
 use whip_ir::Text;
+use whip_operations::Acknowledged;
 use whip_runtime::Inspector;
 
 use super::InstanceArg;
@@ -43,11 +44,6 @@ pub(super) fn recover(target: InstanceArg, context: &mut Context) -> Finished {
     Ok(Exit::Done)
 }
 
-pub(super) fn event_of(receipt: &Receipt) -> Json {
-    let Receipt { instance, sequence, .. } = *receipt;
-    json!({ "instance_id": Text::from(instance), "event_id": instance.event(sequence), "sequence": sequence })
-}
-
 fn transition(
     target: &InstanceArg,
     command: Command,
@@ -55,7 +51,7 @@ fn transition(
     context: &mut Context,
 ) -> Result<Receipt, Failure> {
     let receipt = context.command(context.find(&target.instance)?.0, command)?;
-    context.out.value(&event_of(&receipt));
+    context.out.value(&Acknowledged::of(&receipt));
     context.out.line(format_args!("{done} {}", receipt.instance));
     Ok(receipt)
 }

@@ -1,7 +1,4 @@
-use std::collections::BTreeMap;
-
-use serde_json::json;
-use whip_reports::record::Diagnostic;
+use whip_reports::GroupedDiagnostics;
 
 use super::InstanceArg;
 use crate::context::Context;
@@ -18,20 +15,11 @@ pub(crate) struct Args {
 
 pub(super) fn run(Args { target, grouped }: Args, context: &mut Context) -> Finished {
     let history = context.history(&target.instance)?;
-    let (mut diagnostics, version) = (history.diagnostics().to_vec(), history.state.version());
     if grouped && context.out.json {
-        let file = |it: &Diagnostic| {
-            it.source_span.as_ref().and_then(|span| span.path.clone()).unwrap_or_default()
-        };
-        let groups = json!({
-            "by_file": group(&diagnostics, file),
-            "by_subject_type": group(&diagnostics, |it| it.subject_type),
-            "by_workflow": group(&diagnostics, |_| &version.workflow().name),
-        });
-        let schema = "whipplescript.diagnostics_grouped.v0";
-        context.out.value(&json!({ "schema": schema, "total": diagnostics.len(), "diagnostics": diagnostics, "groups": groups }));
+        context.out.value(&GroupedDiagnostics::of(&history));
         return Ok(Exit::Done);
     }
+    let mut diagnostics = history.diagnostics().to_vec();
     if grouped {
         diagnostics.sort_by_key(|it| it.subject_type);
     }
@@ -44,16 +32,4 @@ pub(super) fn run(Args { target, grouped }: Args, context: &mut Context) -> Fini
         ]
     });
     Ok(Exit::Done)
-}
-
-/// The ids of the diagnostics under each key.
-fn group<K: Ord>(
-    diagnostics: &[Diagnostic],
-    key: impl Fn(&Diagnostic) -> K,
-) -> BTreeMap<K, Vec<&str>> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    diagnostics
-        .iter()
-        .for_each(|it| groups.entry(key(it)).or_default().push(it.diagnostic_id.as_str()));
-    groups
 }

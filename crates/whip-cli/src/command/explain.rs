@@ -1,14 +1,9 @@
-use serde_json::json;
-use whip_ir::Text;
-use whip_reports::{Explanation, explain, waits};
+use whip_reports::{ExplainReport, Explanation};
 
 use super::InstanceArg;
 use super::status::print_outcome;
 use crate::context::Context;
-use crate::failure::{Exit, Failure, Finished, Kind};
-
-/// The most rules that are explained unasked.
-const RULES_SHOWN: usize = 50;
+use crate::failure::{Exit, Finished, Kind, OrFail};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -21,34 +16,16 @@ pub(crate) struct Args {
 pub(super) fn run(Args { target, rule }: Args, context: &mut Context) -> Finished {
     let (id, mut archive) = context.find(&target.instance)?;
     let state = archive.state(id)?;
-    let names = state.version().workflow().rules.keys();
-    let rules: Vec<Explanation> = match &rule {
-        None => names.take(RULES_SHOWN).filter_map(|name| explain(&state, name)).collect(),
-        Some(name) => {
-            let found =
-                explain(&state, name).or_else(|| explain(&state, &format!("flow.{name}.seg0")));
-            let known: Vec<_> = names.take(RULES_SHOWN).map(Text::as_str).collect();
-            let unknown = || {
-                Failure::new(
-                    Kind::NotFound,
-                    format_args!("there is no rule `{name}`; the rules are {}", known.join(", ")),
-                )
-            };
-            vec![found.ok_or_else(unknown)?]
-        }
-    };
+    let report = ExplainReport::new(&state, rule.as_deref()).or_fail(Kind::NotFound)?;
     if context.out.json {
-        context.out.value(&json!({
-            "instance_id": Text::from(id), "status": state.status, "reason": state.reason,
-            "waiting": waits(&state), "rules": rules,
-        }));
+        context.out.value(&report);
         return Ok(Exit::Done);
     }
     context.out.line(format_args!("instance {id} {}", state.status));
     if rule.is_none() {
         print_outcome(&mut context.out, &state);
     }
-    for Explanation { rule, message, bindings, open_firings, .. } in rules {
+    for Explanation { rule, message, bindings, open_firings, .. } in report.rules {
         let open = if open_firings > 0 {
             format!(" ({open_firings} firings are still open)")
         } else {

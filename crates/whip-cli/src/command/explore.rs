@@ -27,7 +27,7 @@ pub(super) fn run(Args { file, root, max_states }: Args, context: &mut Context) 
     let input = input::start_input(&program, context.input.as_deref())?;
     let found = explore(&program, Some(input), max_states).or_fail(Kind::InvalidInput)?;
     context.out.text(&found.to_string());
-    context.out.value(&found.to_json());
+    context.out.value(&found.report());
     Ok(match found.cut {
         _ if !found.faults.is_empty() => Exit::Failed,
         Some(_) => Exit::Unfinished,
@@ -46,7 +46,7 @@ pub(super) fn model_search(program: &Arc<Program>, entry: &mut Entry, context: &
                 (None, Some(_)) => SearchStatus::Incomplete,
                 (None, None) => SearchStatus::Ok,
             };
-            (Some(found.to_json()), status, problem)
+            (Some(found.report()), status, problem)
         }
         Err(Failure { message, .. }) => {
             warn(format_args!("error: {message}"));

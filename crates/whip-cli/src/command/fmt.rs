@@ -76,7 +76,7 @@ fn format(path: &Path, check: bool, context: &Context) -> Result<Outcome, Failur
         Err(errors) => {
             let report = Report::of_syntax(path, &source, errors);
             context.show(&report);
-            let diagnostics = report.to_json(Severity::Error);
+            let diagnostics = report.listed(Severity::Error);
             Outcome::Error {
                 error: json!({ "kind": Kind::Diagnostics, "diagnostics": diagnostics }),
             }

@@ -1,11 +1,12 @@
 use whip_engine::Command;
-use whip_ir::{EffectId, InstanceId, Text, Value};
+use whip_ir::{Text, Value};
 use whip_kernel::Reply;
+use whip_operations::{Unknown, question_named};
 use whip_reports::record::InboxItem;
 use whip_runtime::Inspector;
 
 use crate::context::Context;
-use crate::failure::{Exit, Failure, Finished, Kind};
+use crate::failure::{Exit, Failure, Finished, Kind, OrFail};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = false)]
@@ -42,7 +43,7 @@ pub(super) fn run(Args { instance, action }: Args, context: &mut Context) -> Fin
         None => list(instance, context)?,
         Some(Action::Show { item }) => show(&item, context)?,
         Some(Action::Answer { item, choice, text, by }) => {
-            let (id, effect) = locate(&item)?;
+            let (id, effect) = question_named(&item).or_fail(Kind::NotFound)?;
             context.stores.archive().row(id).map_err(|_| unknown(&item))?;
             let reply = choice.map_or_else(|| Reply::Text(text.unwrap_or_default()), Reply::Choice);
             let by =
@@ -57,7 +58,7 @@ pub(super) fn run(Args { instance, action }: Args, context: &mut Context) -> Fin
 
 fn list(instance: Option<String>, context: &mut Context) -> Result<(), Failure> {
     let mut archive = context.stores.archive();
-    let only = instance.map(|name| archive.resolve(&name).map(Text::from)).transpose()?;
+    let only = instance.map(|name| archive.resolve(&name).map(String::from)).transpose()?;
     let mut items = Inspector(&mut archive).inbox()?;
     items.retain(|item| only.as_ref().is_none_or(|only| item.instance_id == *only));
     context.out.list(items, ["item", "choices", "question"], |item| {
@@ -67,7 +68,7 @@ fn list(instance: Option<String>, context: &mut Context) -> Result<(), Failure> 
 }
 
 fn show(name: &str, context: &mut Context) -> Result<(), Failure> {
-    let (id, effect) = locate(name)?;
+    let (id, effect) = question_named(name).or_fail(Kind::NotFound)?;
     let item = context.history(&id.to_string())?.inbox_item(effect).ok_or_else(|| unknown(name))?;
     context.out.value(&item);
     context.out.line(format_args!("item {} {}", item.inbox_item_id, item.status));
@@ -82,15 +83,6 @@ fn choices(item: &InboxItem) -> String {
     if item.freeform_allowed { "(any text)".into() } else { choices.join(", ") }
 }
 
-fn locate(item: &str) -> Result<(InstanceId, EffectId), Failure> {
-    InstanceId::parse_part("ask", item)
-        .map(|(id, number)| (id, EffectId(number)))
-        .map_err(|_| unknown(item))
-}
-
 fn unknown(item: &str) -> Failure {
-    Failure::new(
-        Kind::NotFound,
-        format_args!("there is no question `{item}`; `whip inbox` lists them"),
-    )
+    Failure::new(Kind::NotFound, Unknown::Question(item.into()))
 }

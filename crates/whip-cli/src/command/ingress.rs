@@ -9,9 +9,9 @@ use serde_json::{Value as Json, json};
 use whip_engine::{Archive, Command, Detail, Receipt, Rejection};
 use whip_ir::limits::VALUE_BYTES;
 use whip_ir::{InstanceId, Text, TooBig, Value};
+use whip_operations::Signalled;
 use whip_runtime::{Handle, Request, Until};
 
-use super::signal;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Finished, Kind, OrFail};
 use crate::flags::ProgramFlag;
@@ -173,7 +173,7 @@ fn answer(pending: &Receiver<Pending>) {
 
 fn admitted(line: usize, name: &str, receipt: &Receipt) -> Json {
     let status = if let Detail::Duplicate(_) = receipt.detail { "duplicate" } else { "admitted" };
-    let mut answer = signal::report(name, receipt);
+    let mut answer = json!(Signalled::of(name, receipt));
     (answer["line"], answer["status"]) = (json!(line), json!(status));
     answer
 }

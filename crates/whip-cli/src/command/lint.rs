@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
-use serde_json::json;
-use whip_compiler::{CompileError, Options, Severity, Tests};
+use whip_compiler::{CompileError, LintReport, Options, Severity, Tests};
 use whip_runtime::Disk;
 
 use crate::context::Context;
@@ -30,16 +29,7 @@ pub(super) fn run(Args { file, root }: Args, context: &mut Context) -> Finished 
         }
         Err(error) => return Err(Failure::new(Kind::Io, error)),
     };
-    let mut findings = Vec::new();
-    for &severity in severities {
-        for finding in report.to_json(severity).as_array_mut().into_iter().flatten() {
-            finding["severity"] = json!(severity.to_string());
-            findings.push(finding.take());
-        }
-    }
-    let path = file.to_string_lossy();
-    context
-        .out
-        .value(&json!({ "schema": "whipplescript.lint.v0", "path": path, "findings": findings }));
+    let findings = severities.iter().flat_map(|severity| report.listed(*severity)).collect();
+    context.out.value(&LintReport { path: file.to_string_lossy().into(), findings });
     Ok(exit)
 }

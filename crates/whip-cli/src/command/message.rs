@@ -1,6 +1,6 @@
-use serde_json::json;
-use whip_engine::{Command, Detail};
+use whip_engine::Command;
 use whip_ir::{Text, object};
+use whip_operations::Messaged;
 
 use super::InstanceArg;
 use crate::context::Context;
@@ -46,12 +46,10 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
     }
     let fields = object! { "markdown": markdown, "sender": by, "text": text, "thread_id": thread };
     let receipt = context.command(id, Command::Message { channel: channel.clone(), fields })?;
-    let Detail::Admitted(message) = &receipt.detail else { return Ok(Exit::Failed) };
-    context.out.value(&json!({
-        "instance_id": Text::from(id), "channel": channel, "event_id": id.event(receipt.sequence),
-        "fact_event_id": id.event(receipt.sequence + 1), "fact": format!("message.{channel}"), "message": message,
-    }));
-    context.out.line(format_args!("admitted {} on {channel}", message.get("message_id").to_text()));
+    let report = Messaged::of(&channel, &receipt);
+    context.out.value(&report);
+    let message = report.message.get("message_id").to_text();
+    context.out.line(format_args!("admitted {message} on {channel}"));
     context.hint_continue(&receipt);
     Ok(Exit::Done)
 }

@@ -7,7 +7,7 @@ use stream::Stream;
 use whip_engine::{Command, Detail, Drive};
 use whip_ir::{EffectId, ErrorClass, InstanceId, Program, Text};
 use whip_kernel::{Activity, AssertionResult, Budget, Finding, InstanceStatus, State, Version};
-use whip_reports::{AssertionFilter, Rounds, record};
+use whip_reports::{AssertionFilter, Brief, Rounds, record};
 use whip_runtime::{News, Request, Stop, Until, Worker};
 
 use super::start::{self, StartFlags};
@@ -252,13 +252,11 @@ pub(super) fn assert(
 
 fn list(context: &mut Context, worker: &mut Worker, ids: &[InstanceId]) -> Result<(), Failure> {
     let briefs =
-        ids.iter().map(|id| worker.with_state(*id, start::brief)).collect::<Result<Vec<_>, _>>()?;
+        ids.iter().map(|id| worker.with_state(*id, Brief::of)).collect::<Result<Vec<_>, _>>()?;
     context.out.list(briefs, ["instance", "status", "result"], |brief| {
-        let text = |member: &str| brief[member].as_str().unwrap_or_default().to_owned();
-        let result = brief["workflow_terminal"]
-            .get("payload")
-            .map_or_else(|| text("reason"), ToString::to_string);
-        [text("instance_id"), text("status"), result]
+        let result = brief.workflow_terminal.as_ref().map(|end| end.payload.to_string());
+        let result = result.or(brief.reason.clone()).unwrap_or_default();
+        [brief.instance_id.clone(), brief.status.to_string(), result]
     });
     Ok(())
 }
@@ -286,8 +284,11 @@ fn report(
     })?;
     if let Some((effect, uncertain)) = cause {
         let (history, effect) = (worker.inspect().history(id)?, id.effect(effect));
-        let mut causes =
-            history.diagnostics().iter().rev().filter(|it| it.effect_id.as_ref() == Some(&effect));
+        let mut causes = history
+            .diagnostics()
+            .iter()
+            .rev()
+            .filter(|it| it.effect_id.as_deref() == Some(&effect));
         causes.nth(1).iter().for_each(|cause| warn(format_args!("cause: {}", cause.message)));
         let named = if uncertain { String::new() } else { format!(" {effect}") };
         warn(format_args!("retry with: {}", context.whip(format_args!("retry {id}{named}"))));

@@ -1,6 +1,6 @@
-use serde_json::{Value as Json, json};
-use whip_engine::{Command, Detail, Receipt};
+use whip_engine::{Command, Detail};
 use whip_ir::Text;
+use whip_operations::Signalled;
 
 use super::InstanceArg;
 use crate::context::Context;
@@ -31,7 +31,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
     let (name, has_id) = (args.name, args.delivery_id.is_some());
     let receipt = context
         .command(id, Command::Signal { name: name.clone(), payload, delivery: args.delivery_id })?;
-    context.out.value(&report(&name, &receipt));
+    context.out.value(&Signalled::of(&name, &receipt));
     match receipt.detail {
         Detail::Duplicate(_) if has_id => context.out.line(format_args!("duplicate {name}: that delivery was admitted before")),
         Detail::Duplicate(_) => context.out.line(format_args!(
@@ -41,17 +41,4 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
     }
     context.hint_continue(&receipt);
     Ok(Exit::Done)
-}
-
-pub(super) fn report(name: &str, Receipt { instance, sequence, detail, .. }: &Receipt) -> Json {
-    let payload = if let Detail::Admitted(payload) | Detail::Duplicate(payload) = detail {
-        Some(payload)
-    } else {
-        None
-    };
-    json!({
-        "instance_id": Text::from(*instance), "signal": name, "payload": payload,
-        "event_id": instance.event(*sequence), "fact_event_id": instance.event(sequence + 1),
-        "duplicate": matches!(detail, Detail::Duplicate(_)),
-    })
 }

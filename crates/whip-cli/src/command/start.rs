@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 use whip_engine::{Drive, Launch, Receipt};
-use whip_ir::{InstanceId, Program, Text, text};
-use whip_reports::record;
+use whip_ir::{InstanceId, Program, text};
+use whip_reports::{Brief, record};
 use whip_runtime::{Request, Worker};
 
 use crate::context::Context;
@@ -68,14 +68,6 @@ pub(super) fn launch(worker: &mut Worker, requests: Vec<Request>) -> Result<Vec<
     Ok(worker.request_all(requests)?.into_iter().collect::<Result<_, _>>()?)
 }
 
-/// The JSON for one line of `--inputs`.
-pub(super) fn brief(state: &whip_kernel::State) -> serde_json::Value {
-    json!({
-        "instance_id": Text::from(state.id), "status": state.status, "reason": state.reason,
-        "workflow_terminal": record::Terminal::of(state),
-    })
-}
-
 pub(super) fn run(Args { file, start, models }: Args, context: &mut Context) -> Finished {
     let program = context.admit(&file, &start.root.options())?;
     let requests = start.requests(context, &program, models.is_fixture(), None)?;
@@ -93,7 +85,7 @@ pub(super) fn run(Args { file, start, models }: Args, context: &mut Context) -> 
         }));
         context.hint_continue(receipt);
     } else if context.out.json {
-        let briefs = ids.iter().map(|id| worker.with_state(*id, brief));
+        let briefs = ids.iter().map(|id| worker.with_state(*id, Brief::of));
         context.out.value(&briefs.collect::<Result<Vec<_>, _>>()?);
     }
     worker.close()?;

@@ -56,19 +56,19 @@ pub(super) fn describe_spend(spend: &Spend) -> String {
     let count = |limit: Option<u64>| of(limit.map(|limit| limit.to_string()));
     let cost = format!(
         "${:.4}{}",
-        spend.cost_usd,
+        spend.used.cost_usd,
         of(spend.max_spend_usd.map(|limit| format!("${limit}")))
     );
-    let unpriced = if spend.unpriced_calls > 0 {
-        format!(" ({} calls unpriced)", spend.unpriced_calls)
+    let unpriced = if spend.used.unpriced_calls > 0 {
+        format!(" ({} calls unpriced)", spend.used.unpriced_calls)
     } else {
         String::new()
     };
     format!(
         "spend {}{} calls, {}{} tokens, cost {cost}{unpriced}",
-        spend.calls,
+        spend.used.calls,
         count(spend.max_calls),
-        spend.tokens,
+        spend.used.tokens,
         count(spend.max_tokens)
     )
 }

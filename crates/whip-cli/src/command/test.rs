@@ -74,7 +74,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
         }
         None => {
             context.out.line(&summary);
-            context.out.value(&summary.to_json());
+            context.out.value(&summary.report());
         }
     }
     Ok(match summary.status() {

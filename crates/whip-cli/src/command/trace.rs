@@ -1,7 +1,5 @@
 use serde_json::json;
-use whip_ir::Text;
-use whip_reports::record::Evidence;
-use whip_reports::trace::{self, Tracer};
+use whip_reports::trace::{self, TraceReport, Tracer};
 use whip_runtime::Inspector;
 
 use super::InstanceArg;
@@ -30,20 +28,12 @@ pub(super) fn run(Args { target, check }: Args, context: &mut Context) -> Finish
     })?;
     let breach = trace::check(&tracer.records).err().filter(|_| check);
     if in_full {
-        let mut report = json!({
-            "schema": "whipplescript.local_trace.v0", "instance_id": Text::from(id), "events": events,
-            "facts": Vec::from_iter(history.facts()), "effects": Vec::from_iter(history.effects()),
-            "runs": Vec::from_iter(history.runs()), "evidence": evidence,
-            "evidence_links": Vec::from_iter(evidence.iter().flat_map(Evidence::links)),
+        let report = TraceReport::new(&history, events, evidence);
+        context.out.value(&if check {
+            report.checked(tracer.records, breach.as_ref())
+        } else {
+            report
         });
-        if check {
-            report["abstract_trace"] = json!(tracer.records);
-            report["conformance"] = breach.map_or(
-                json!({ "ok": true }),
-                |it| json!({ "ok": false, "sequence": it.sequence, "message": it.rule }),
-            );
-        }
-        context.out.value(&report);
     } else {
         context.out.line(format_args!(
             "instance {id} {}, {} events",
@@ -52,7 +42,7 @@ pub(super) fn run(Args { target, check }: Args, context: &mut Context) -> Finish
         tracer.records.iter().for_each(|record| {
             context.out.line(format_args!("{} {}", record.sequence, json!(record.event)))
         });
-        match breach {
+        match &breach {
             Some(breach) => context
                 .out
                 .line(format_args!("conformance breached at {}: {}", breach.sequence, breach.rule)),

@@ -2,7 +2,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 use whip_ir::{SourceFile, Span};
 use whip_syntax::SyntaxError;
 
@@ -19,6 +20,42 @@ const CONTEXT_BYTES: usize = 2_000;
 pub struct Report {
     files: Vec<SourceFile>,
     diagnostics: Vec<Diagnostic>,
+}
+
+/// An error, a warning or a lint.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Finding")]
+pub struct Listed {
+    #[serde(flatten)]
+    placed: Placed,
+    /// For a policy's denial: the way that the information takes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    trail: Vec<Placed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suggestion: Option<String>,
+    pub code: String,
+    severity: Severity,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+struct Placed {
+    message: String,
+    source_span: SourceSpan,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+struct SourceSpan {
+    start: u32,
+    end: u32,
+    path: String,
+}
+
+/// What `lint` found.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(tag = "schema", rename = "whipplescript.lint.v0")]
+pub struct LintReport {
+    pub path: String,
+    pub findings: Vec<Listed>,
 }
 
 impl Report {
@@ -71,26 +108,20 @@ impl Report {
         rendered.join("\n\n")
     }
 
-    /// An array of `{message, source_span, trail?, suggestion?, code}`.
-    pub fn to_json(&self, severity: Severity) -> Value {
-        let entry = |Diagnostic { code, span, message, help, trail, .. }: &Diagnostic| {
-            let mut entry = self.placed(*span, message);
-            if !trail.is_empty() {
-                entry["trail"] =
-                    trail.iter().map(|(span, step)| self.placed(*span, step)).collect();
-            }
-            if let Some(help) = help {
-                entry["suggestion"] = json!(help);
-            }
-            entry["code"] = json!(code.to_string());
-            entry
+    pub fn listed(&self, severity: Severity) -> Vec<Listed> {
+        let entry = |Diagnostic { code, span, message, help, trail, .. }: &Diagnostic| Listed {
+            placed: self.placed(*span, message),
+            trail: trail.iter().map(|(span, step)| self.placed(*span, step)).collect(),
+            suggestion: help.as_ref().map(ToString::to_string),
+            code: code.to_string(),
+            severity,
         };
         self.of(severity).map(entry).collect()
     }
 
-    fn placed(&self, Span { file, start, end }: Span, message: &str) -> Value {
-        let path = self.files[file as usize].path.as_str();
-        json!({ "message": message, "source_span": { "start": start, "end": end, "path": path } })
+    fn placed(&self, Span { file, start, end }: Span, message: &str) -> Placed {
+        let path = self.files[file as usize].path.to_string();
+        Placed { message: message.into(), source_span: SourceSpan { start, end, path } }
     }
 
     fn of(&self, severity: Severity) -> impl Iterator<Item = &Diagnostic> {

@@ -113,8 +113,8 @@ fn independent_mistakes_are_all_reported_in_source_order() {
 #[test]
 fn json_keeps_errors_and_warnings_apart() {
     let report = report("use fx\n@service workflow V\nclass A { é int }");
-    insta::assert_snapshot!(report.to_json(Severity::Error), @r#"[{"message":"unexpected character `é`","source_span":{"start":37,"end":39,"path":"main.whip"},"suggestion":"only strings and comments may hold non-ASCII text","code":"syntax.unexpected"}]"#);
-    assert_eq!(report.to_json(Severity::Warning)[0]["code"], "package.unlocked");
+    insta::assert_snapshot!(serde_json::json!(report.listed(Severity::Error)), @r#"[{"message":"unexpected character `é`","source_span":{"start":37,"end":39,"path":"main.whip"},"suggestion":"only strings and comments may hold non-ASCII text","code":"syntax.unexpected","severity":"error"}]"#);
+    assert_eq!(report.listed(Severity::Warning)[0].code, "package.unlocked");
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub(super) fn failures(expect: &Expect, observed: &Json, run: &Run<'_>) -> Vec<S
     let findings = |group: Option<&Json>| group.map_or(&none, |group| &group["summary"]).clone();
     let plain = json!({
         "dev_status": if run.succeeded { DevStatus::Success } else { DevStatus::Failure },
-        "workflow": run.report["workflow"],
+        "workflow": run.report.workflow,
         "status": spec["status"],
         "diagnostics": run.history.diagnostics().len(),
         "summary": observed["summary"],

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use whip_ir::{Text, Value};
 
@@ -12,15 +13,16 @@ pub enum BadFixture {
     #[error(transparent)]
     Malformed(#[from] serde_json::Error),
     #[error("its schema is `{0}`, and not `{SCHEMA}`")]
-    Schema(Text),
+    Schema(String),
     #[error("each of `assertion_reads` needs a `source`, `kind`, `head` or `guard`")]
     VagueRead,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+/// A run, with what it must leave behind.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename = "whipplescript.acceptance_fixture.v0")]
 pub struct Fixture {
-    schema: Text,
+    schema: String,
     /// Paths are relative to the fixture.
     pub workflow: PathBuf,
     pub root: Option<String>,
@@ -29,8 +31,10 @@ pub struct Fixture {
     pub provider_config_paths: Vec<PathBuf>,
     pub input: Option<Value>,
     #[serde(default)]
+    #[schemars(with = "Vec<String>")]
     pub include_tags: Vec<Text>,
     #[serde(default)]
+    #[schemars(with = "Vec<String>")]
     pub exclude_tags: Vec<Text>,
     pub max_iterations: Option<u64>,
     pub outcome: Option<Outcome>,
@@ -42,7 +46,7 @@ pub struct Fixture {
 }
 
 /// How every effect that the fixture provider answers ends.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Completed,
@@ -53,32 +57,32 @@ pub enum Outcome {
     Cancelled,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Setup {
     #[serde(default)]
     pub facts: Vec<SetupFact>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SetupFact {
-    pub name: Text,
+    pub name: String,
     /// A label for the reader: a fact is known by its value.
-    pub key: Option<Text>,
+    pub key: Option<String>,
     pub value: Value,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Action {
     #[serde(rename = "type")]
     pub kind: ActionKind,
     /// For the reader.
-    pub reason: Option<Text>,
+    pub reason: Option<String>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ActionKind {
     Pause,
@@ -86,7 +90,7 @@ pub enum ActionKind {
     Cancel,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum DevStatus {
     Success,
@@ -96,7 +100,7 @@ pub(super) enum DevStatus {
 /// Each is checked for its keys and types here, and compared as JSON.
 macro_rules! shapes {
     ($($name:ident { $($field:ident: $ty:ty),* $(,)? })*) => {$(
-        #[derive(Serialize, Deserialize)]
+        #[derive(Serialize, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
         pub(super) struct $name { $(pub $field: $ty),* }
     )*};
@@ -104,7 +108,7 @@ macro_rules! shapes {
 
 type Count = Option<u64>;
 type List<T> = Option<Vec<T>>;
-type Word = Option<Text>;
+type Word = Option<String>;
 
 shapes! {
     Expect {
@@ -117,17 +121,17 @@ shapes! {
     }
     Totals { facts: Count, effects: Count }
     Findings { total: Count, passed: Count, failed: Count, error: Count }
-    TagFindings { tag: Text, total: Count, passed: Count, failed: Count, error: Count }
-    Facts { name: Text, count: u64 }
-    Effects { kind: Text, status: Word, count: u64 }
-    Runs { provider: Text, status: Word, artifact_count: Count, count: u64 }
-    Artifacts { kind: Text, mime_type: Word, count: u64 }
-    Evidence { kind: Text, subject_type: Word, count: u64 }
-    Diagnostics { code: Text, count: u64 }
+    TagFindings { tag: String, total: Count, passed: Count, failed: Count, error: Count }
+    Facts { name: String, count: u64 }
+    Effects { kind: String, status: Word, count: u64 }
+    Runs { provider: String, status: Word, artifact_count: Count, count: u64 }
+    Artifacts { kind: String, mime_type: Word, count: u64 }
+    Evidence { kind: String, subject_type: Word, count: u64 }
+    Diagnostics { code: String, count: u64 }
     Actions { r#type: ActionKind, count: u64 }
-    Inbox { status: Text, severity: Word, count: u64 }
+    Inbox { status: String, severity: Word, count: u64 }
     Metadata { targets: List<Target> }
-    Target { target_kind: Text, target: Text, tags: List<Text>, description: Word }
+    Target { target_kind: String, target: String, tags: List<String>, description: Word }
     Read { source: Word, kind: Word, head: Word, guard: Word, match_count: Count, matches: List<Matches> }
     Matches {
         count: u64, name: Word, status: Word, prompt_content_type: Word, provenance_class: Word,
@@ -136,7 +140,7 @@ shapes! {
     Trace { conformance: Option<Conformance>, summary: Option<TraceTotals>, groups: List<TraceGroup>, items: List<TraceItem> }
     Conformance { ok: bool }
     TraceTotals { events: Count, abstract_events: Count }
-    TraceGroup { r#type: Text, count: u64 }
+    TraceGroup { r#type: String, count: u64 }
 }
 
 type TraceItem = serde_json::Map<String, serde_json::Value>;

@@ -3,15 +3,14 @@
 use foldhash::HashMap;
 use serde_json::{Value as Json, json};
 use whip_ir::IndexMap;
-use whip_reports::{History, record, trace};
+use whip_reports::{History, RunReport, record, trace};
 
 use super::fixture::Action;
 
 pub struct Run<'a> {
     pub history: &'a History,
     pub trace: &'a [trace::Record],
-    /// The report of `run`.
-    pub report: Json,
+    pub report: RunReport,
     /// It came to rest, and no assertion failed.
     pub succeeded: bool,
 }
@@ -42,19 +41,17 @@ pub(super) fn observed(run: &Run<'_>, actions: &[Action]) -> Json {
         item["sequence"] = record.sequence.into();
         item
     }));
-    let targets =
-        report["source_metadata"]["targets"].as_object().into_iter().flat_map(|it| it.values());
     json!({
         "summary": { "facts": state.facts.count(), "effects": state.effects.len() },
         "facts": grouped(history.facts().map(|it| json!({ "name": it.name }))),
         "effects": grouped(history.effects().map(|it| json!({ "kind": it.kind, "status": it.status }))),
         "actions": grouped(actions.iter().map(|it| json!({ "type": it.kind }))),
-        "runs": report["provider_runs"]["groups"],
-        "artifacts": report["provider_artifacts"]["groups"],
-        "evidence": report["provider_evidence"]["groups"],
+        "runs": report.provider_runs.groups,
+        "artifacts": report.provider_artifacts.groups,
+        "evidence": report.provider_evidence.groups,
         "inbox": grouped(questions.map(|it| json!({ "status": it.status, "severity": it.severity }))),
         "diagnostics_by_code": grouped(history.diagnostics().iter().map(|it| json!({ "code": it.code }))),
-        "source_metadata": { "targets": Vec::from_iter(targets) },
+        "source_metadata": { "targets": Vec::from_iter(report.source_metadata.targets.values()) },
         "assertion_reads": assertion_reads(run, &records),
         "trace": {
             "conformance": { "ok": trace::check(run.trace).is_ok() },
@@ -62,7 +59,7 @@ pub(super) fn observed(run: &Run<'_>, actions: &[Action]) -> Json {
             "groups": grouped(records.iter().map(|it| json!({ "type": it["type"] }))),
             "items": records,
         },
-        "executable_spec": report["executable_spec"],
+        "executable_spec": report.executable_spec,
     })
 }
 
@@ -78,8 +75,7 @@ fn assertion_reads(run: &Run<'_>, records: &[Json]) -> Vec<Json> {
     for effect in run.history.run_evidence().filter_map(subject) {
         *evidenced.entry(effect).or_default() += 1;
     }
-    let counted = |read: &Json| {
-        let mut read = read.clone();
+    let counted = |mut read: Json| {
         for found in read["matches"].as_array_mut().into_iter().flatten() {
             let about = |counts: &HashMap<&str, u64>| {
                 found["id"].as_str().and_then(|id| counts.get(id).copied())
@@ -91,8 +87,6 @@ fn assertion_reads(run: &Run<'_>, records: &[Json]) -> Vec<Json> {
         }
         read
     };
-    items(&run.report["assertions"])
-        .flat_map(|assertion| items(&assertion["reads"]))
-        .map(counted)
-        .collect()
+    let reads = run.report.assertions.iter().flat_map(|assertion| &assertion.reads);
+    reads.map(|read| counted(json!(read))).collect()
 }

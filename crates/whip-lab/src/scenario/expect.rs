@@ -16,7 +16,7 @@ const MOST_SHOWN: usize = 5;
 pub(super) struct Ending {
     history: History,
     firings: HashMap<Text, u64>,
-    event_types: HashSet<Text>,
+    event_types: HashSet<String>,
 }
 
 pub(super) fn status_of(verdict: Verdict) -> InstanceStatus {
@@ -75,7 +75,7 @@ impl Ending {
             }
             Expectation::No(name) => self.presence(name),
             Expectation::Diagnostic(code) => match self.history.diagnostics() {
-                all if all.iter().any(|diagnostic| diagnostic.code == *code) => None,
+                all if all.iter().any(|diagnostic| diagnostic.code == code.as_str()) => None,
                 [] => Some("there is no diagnostic".into()),
                 all => {
                     let told = all.iter().map(|it| format!("{}: {}", it.code, it.message));
@@ -135,7 +135,7 @@ impl Ending {
         match self.live(name) {
             _ if !self.statuses(name).is_empty() => Some(self.effects(name)),
             live if !live.is_empty() => Some(text!("these are live:{live}")),
-            _ => (!is_declared && self.event_types.contains(name))
+            _ => (!is_declared && self.event_types.contains(name.as_str()))
                 .then(|| "the log has that event".into()),
         }
     }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value as Json, json};
 use whip_compiler::{Report, Severity};
 use whip_ir::Text;
 use whip_reports::record::Span;
@@ -12,7 +12,8 @@ const EXPECTATION_FAILED: &str = "test.expectation_failed";
 const UNSUPPORTED_CLAUSE: &str = "test.unsupported_clause";
 const HARNESS_ERROR: &str = "test.harness_error";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "TestStatus")]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Passed,
@@ -48,6 +49,58 @@ struct Obstacle {
     rendered: String,
 }
 
+/// What `test` found.
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "schema", rename = "whipplescript.test_report.v0")]
+pub struct TestReport<'a> {
+    status: Status,
+    summary: TestCounts,
+    scenarios: Vec<ScenarioReport<'a>>,
+    /// Why some files could not be read or compiled.
+    errors: &'a [String],
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TestCounts {
+    selected: usize,
+    passed: usize,
+    failed: usize,
+    invalid: usize,
+    skipped: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ScenarioReport<'a> {
+    id: &'a str,
+    workflow: &'a str,
+    status: Status,
+    source_span: &'a Span,
+    steps: Vec<ScenarioStep<'a>>,
+    expectations: Vec<Expectation<'a>>,
+    diagnostics: Vec<TestDiagnostic<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ScenarioStep<'a> {
+    kind: &'a str,
+    description: &'a str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Expectation<'a> {
+    description: &'a str,
+    status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diagnostic_code: Option<&'static str>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TestDiagnostic<'a> {
+    code: &'a str,
+    severity: Severity,
+    message: &'a str,
+}
+
 impl Verdict {
     pub(crate) fn new(workflow: &Text, name: &str, span: Span) -> Self {
         let (id, workflow) = (super::id(workflow, name), workflow.clone());
@@ -79,31 +132,29 @@ impl Verdict {
         self.checks.iter().filter_map(|check| check.failure.as_ref())
     }
 
-    fn to_json(&self) -> Json {
-        let step = |(kind, text): &(_, _)| json!({ "kind": kind, "description": text });
-        let expectation = |Check { description, failure }: &Check| match failure {
-            None => json!({ "description": description, "status": Status::Passed }),
-            Some(_) => {
-                json!({ "description": description, "status": Status::Failed, "diagnostic_code": EXPECTATION_FAILED })
-            }
-        };
+    fn report(&self) -> ScenarioReport<'_> {
+        let steps = self.steps.iter().map(|(kind, description)| ScenarioStep { kind, description });
+        let expectations = self.checks.iter().map(|Check { description, failure }| Expectation {
+            description,
+            status: if failure.is_some() { Status::Failed } else { Status::Passed },
+            diagnostic_code: failure.as_ref().map(|_| EXPECTATION_FAILED),
+        });
         let obstacles = self
             .obstacle
             .iter()
             .flat_map(|it| it.messages.iter().map(|message| (it.code, message)));
-        let diagnostics =
-            obstacles.chain(self.failures().map(|failure| (EXPECTATION_FAILED, failure))).map(
-                |(code, message)| json!({ "code": code, "severity": "error", "message": message }),
-            );
-        json!({
-            "id": self.id,
-            "workflow": self.workflow,
-            "status": self.status(),
-            "source_span": self.span,
-            "steps": Vec::from_iter(self.steps.iter().map(step)),
-            "expectations": Vec::from_iter(self.checks.iter().map(expectation)),
-            "diagnostics": Vec::from_iter(diagnostics),
-        })
+        let diagnostics = obstacles
+            .chain(self.failures().map(|failure| (EXPECTATION_FAILED, failure)))
+            .map(|(code, message)| TestDiagnostic { code, severity: Severity::Error, message });
+        ScenarioReport {
+            id: &self.id,
+            workflow: &self.workflow,
+            status: self.status(),
+            source_span: &self.span,
+            steps: steps.collect(),
+            expectations: expectations.collect(),
+            diagnostics: diagnostics.collect(),
+        }
     }
 }
 
@@ -141,20 +192,21 @@ impl Summary {
         }
     }
 
-    pub fn to_json(&self) -> Json {
-        json!({
-            "schema": "whipplescript.test_report.v0",
-            "status": self.status(),
-            "summary": {
-                "selected": self.verdicts.len(),
-                "passed": self.count(Status::Passed),
-                "failed": self.count(Status::Failed),
-                "invalid": self.count(Status::Invalid),
-                "skipped": 0,
+    pub fn report(&self) -> TestReport<'_> {
+        let [passed, failed, invalid] =
+            [Status::Passed, Status::Failed, Status::Invalid].map(|it| self.count(it));
+        TestReport {
+            status: self.status(),
+            summary: TestCounts {
+                selected: self.verdicts.len(),
+                passed,
+                failed,
+                invalid,
+                skipped: 0,
             },
-            "scenarios": Vec::from_iter(self.verdicts.iter().map(Verdict::to_json)),
-            "errors": self.broken_files,
-        })
+            scenarios: self.verdicts.iter().map(Verdict::report).collect(),
+            errors: &self.broken_files,
+        }
     }
 
     fn count(&self, status: Status) -> usize {

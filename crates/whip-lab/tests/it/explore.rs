@@ -25,7 +25,7 @@ fn explored(rules: &str) -> Exploration {
 }
 
 fn replayed(report: &Exploration, rules: &str) -> Vec<Status> {
-    let paths = Paths::parse(&report.to_json().to_string()).unwrap();
+    let paths = Paths::parse(&serde_json::to_string(&report.report()).unwrap()).unwrap();
     let verdicts = paths.follow(&program(rules), &Selection::default()).unwrap();
     verdicts.iter().map(|verdict| verdict.status()).collect()
 }

@@ -1,5 +1,4 @@
 use foldhash::{HashMap, HashSet};
-use whip_ir::Text;
 
 use super::{Record, Step};
 
@@ -26,7 +25,7 @@ type Checked = Result<(), &'static str>;
 enum Effect {
     Waiting,
     Claimed,
-    Running { run: Text, asked_to_stop: bool },
+    Running { run: String, asked_to_stop: bool },
     Settled { may_retry: bool },
 }
 
@@ -43,9 +42,9 @@ enum Instance {
 struct Model {
     instance: Instance,
     epoch: usize,
-    effects: HashMap<Text, Effect>,
+    effects: HashMap<String, Effect>,
     /// Effects and runs, including those that a restore has left behind.
-    created: HashSet<Text>,
+    created: HashSet<String>,
 }
 
 fn ensure(holds: bool, rule: &'static str) -> Checked {
@@ -84,7 +83,7 @@ impl Model {
                 self.live(effect_id, run_id).map(|_| ())
             }
             Step::EffectTerminal { effect_id, run_id, status } => {
-                self.settle(effect_id, run_id.as_ref(), status)
+                self.settle(effect_id, run_id.as_deref(), status)
             }
             Step::EffectCancelled { effect_id } => self.settle(effect_id, None, "cancelled"),
             Step::EffectBlocked { effect_id, .. } => self.go(
@@ -142,7 +141,7 @@ impl Model {
         }
     }
 
-    fn settle(&mut self, effect: &Text, run: Option<&Text>, status: &str) -> Checked {
+    fn settle(&mut self, effect: &str, run: Option<&str>, status: &str) -> Checked {
         let may_retry =
             matches!(status, "failed" | "timed_out") || self.instance == Instance::Reopenable;
         match run {
@@ -152,12 +151,12 @@ impl Model {
                 "an effect settles once between retries",
             )?,
         }
-        self.effects.insert(effect.clone(), Effect::Settled { may_retry });
+        self.effects.insert(effect.into(), Effect::Settled { may_retry });
         Ok(())
     }
 
-    fn restore(&mut self, effects: &[(Text, &'static str, Option<Text>)]) -> Checked {
-        let restored = |(id, status, run): &(Text, &str, Option<Text>)| {
+    fn restore(&mut self, effects: &[(String, &'static str, Option<String>)]) -> Checked {
+        let restored = |(id, status, run): &(String, &str, Option<String>)| {
             let effect = match (*status, run.clone()) {
                 (_, Some(run)) => Effect::Running { run, asked_to_stop: false },
                 ("completed" | "cancelled", _) => Effect::Settled { may_retry: false },
@@ -174,14 +173,14 @@ impl Model {
     }
 
     /// Whether the run has been asked to stop.
-    fn live(&self, effect: &Text, named: &Text) -> Result<bool, &'static str> {
+    fn live(&self, effect: &str, named: &str) -> Result<bool, &'static str> {
         match self.effects.get(effect) {
             Some(Effect::Running { run, asked_to_stop }) if run == named => Ok(*asked_to_stop),
             _ => Err("a result, a diagnostic or an expiry names the live run of its effect"),
         }
     }
 
-    fn go(&mut self, id: &Text, from: &Effect, to: Effect, rule: &'static str) -> Checked {
+    fn go(&mut self, id: &str, from: &Effect, to: Effect, rule: &'static str) -> Checked {
         self.effects
             .get_mut(id)
             .filter(|effect| *effect == from)

@@ -1,11 +1,9 @@
 //! `run --stream ndjson`. Events are read back from the store, so each is durable when printed.
 
-use serde::Serialize;
-use serde_json::{Value as Json, json};
 use whip_engine::{EngineError, Replay};
-use whip_ir::{InstanceId, Text};
+use whip_ir::InstanceId;
 use whip_kernel::Activity;
-use whip_reports::record;
+use whip_reports::{RunReport, StreamEvent, StreamLine, record, step_report, worker_report};
 use whip_runtime::Worker;
 
 use crate::output::Output;
@@ -33,21 +31,18 @@ impl Stream {
             lines: 0,
             failure: None,
         };
-        stream.line(out, "dev.started", json!({
-            "instance_id": instance.instance_id, "program_id": instance.program_id,
-            "version_id": instance.version_id, "workflow": instance.workflow, "provider": provider,
-        }));
+        let record::Instance { instance_id, program_id, version_id, workflow, .. } = instance;
+        stream.line(
+            out,
+            StreamEvent::Started { instance_id, program_id, version_id, workflow, provider },
+        );
         stream
     }
 
     pub(super) fn round(&mut self, out: &mut Output, worker: &mut Worker, activity: &Activity) {
         self.catch_up(out, worker);
-        self.line(out, "dev.step", whip_reports::step_report(self.id, activity));
-        self.line(
-            out,
-            "dev.worker",
-            whip_reports::worker_report(self.id, &self.provider, activity),
-        );
+        self.line(out, StreamEvent::Step(step_report(self.id, activity)));
+        self.line(out, StreamEvent::Worker(worker_report(self.id, &self.provider, activity)));
         out.flush();
     }
 
@@ -56,22 +51,17 @@ impl Stream {
         out: &mut Output,
         worker: &mut Worker,
         iterations: u64,
-        report: &Json,
+        report: &RunReport,
     ) -> Result<(), EngineError> {
-        self.line(
-            out,
-            "dev.idle",
-            json!({ "instance_id": Text::from(self.id), "iterations": iterations }),
-        );
+        self.line(out, StreamEvent::Idle { instance_id: self.id.into(), iterations });
         self.catch_up(out, worker);
-        self.line(out, "dev.assertions", &report["executable_spec"]);
-        self.line(out, "dev.report", report);
+        self.line(out, StreamEvent::Assertions(&report.executable_spec));
+        self.line(out, StreamEvent::Report(report));
         self.failure.map_or(Ok(()), Err)
     }
 
     fn catch_up(&mut self, out: &mut Output, worker: &mut Worker) {
-        let (instance_id, after) =
-            (Text::from(self.id), self.replay.state().map_or(0, |state| state.sequence));
+        let after_sequence = self.replay.state().map_or(0, |state| state.sequence);
         let (mut events, mut evidence) = (Vec::new(), Vec::new());
         if self.failure.is_none() {
             self.failure = worker
@@ -83,17 +73,19 @@ impl Stream {
                 })
                 .err();
         }
-        if !events.is_empty() {
-            let data = json!({ "instance_id": instance_id, "after_sequence": after, "count": events.len(), "events": events });
-            self.line(out, "dev.events", data);
+        if let count @ 1.. = events.len() {
+            self.line(
+                out,
+                StreamEvent::Events { instance_id: self.id.into(), after_sequence, count, events },
+            );
         }
-        if !evidence.is_empty() {
-            self.line(out, "dev.evidence", json!({ "instance_id": instance_id, "count": evidence.len(), "evidence": evidence }));
+        if let count @ 1.. = evidence.len() {
+            self.line(out, StreamEvent::Evidence { instance_id: self.id.into(), count, evidence });
         }
     }
 
-    fn line(&mut self, out: &mut Output, event: &str, data: impl Serialize) {
-        out.json_line(&json!({ "schema": "whipplescript.dev_stream.v0", "sequence": self.lines, "event": event, "data": data }));
+    fn line(&mut self, out: &mut Output, event: StreamEvent<'_>) {
+        out.json_line(&StreamLine { sequence: self.lines, event });
         self.lines += 1;
     }
 }

@@ -3,27 +3,17 @@
 use std::collections::{HashMap, VecDeque};
 
 use whip_engine::{Archive, EngineError, Replay};
-use whip_ir::{InstanceId, Usage};
+use whip_ir::{InstanceId, Usage, text};
 use whip_kernel::{Change, Entry, State};
 use whip_reports::{History, Recorder, Spend, StatusReport, record};
+use whip_store::{InstanceRow, StoreError};
 
 pub struct Inspector<'a>(pub &'a mut Archive);
 
 impl Inspector<'_> {
     /// Oldest first, children included.
     pub fn instances(&mut self) -> Result<Vec<record::Instance>, EngineError> {
-        let record = |row: whip_store::InstanceRow| record::Instance {
-            instance_id: row.id.into(),
-            program_id: record::program_id(&row.workflow),
-            workflow: row.workflow,
-            version_id: record::version_id(row.version),
-            revision_epoch: row.epoch as usize,
-            status: row.status,
-            input: row.input,
-            created_at: row.created_at,
-            updated_at: row.updated_at,
-        };
-        Ok(self.0.journal.instances()?.into_iter().map(record).collect())
+        self.0.journal.instances()?.into_iter().map(instance).collect()
     }
 
     /// Folds an instance's whole journal, and shows each event to an observer.
@@ -84,11 +74,11 @@ impl Inspector<'_> {
             [] => Vec::new(),
             _ => self.0.journal.descendants(history.state.root())?,
         };
-        let relatives: HashMap<_, _> =
-            relatives.into_iter().map(|row| (row.id, (row.workflow, row.status))).collect();
+        let relatives = relatives.into_iter().map(|row| Ok((row.id, instance(row)?)));
+        let relatives: HashMap<_, _> = relatives.collect::<Result<_, EngineError>>()?;
         let spend = self.spend(&history.state)?;
         Ok(StatusReport::new(&history, recent.into(), spend, |child| {
-            relatives.get(&child).cloned()
+            relatives.get(&child).map(|it| (it.workflow.clone(), it.status))
         }))
     }
 
@@ -112,6 +102,21 @@ impl Inspector<'_> {
         };
         Ok(self.0.journal.questions()?.into_iter().map(item).collect())
     }
+}
+
+fn instance(row: InstanceRow) -> Result<record::Instance, EngineError> {
+    let damaged = |_| StoreError::Damaged(text!("{} has the status `{}`", row.id, row.status));
+    Ok(record::Instance {
+        instance_id: row.id.into(),
+        program_id: record::program_id(&row.workflow).into(),
+        status: row.status.parse().map_err(damaged)?,
+        workflow: row.workflow.into(),
+        version_id: record::version_id(row.version),
+        revision_epoch: row.epoch as usize,
+        input: row.input,
+        created_at: row.created_at,
+        updated_at: row.updated_at,
+    })
 }
 
 fn events_after(
