@@ -1,10 +1,12 @@
 //! What every front end asks of a store, and the replies to its commands. The command line, the
 //! server and the edge call these, and so print the same records.
 
+mod cuts;
 mod inspect;
 mod names;
 mod reply;
 
+pub use cuts::{Checkpointed, Clerk, CutError, Restored, checkpoint, restore};
 pub use inspect::Inspector;
 pub use names::{Unknown, effect_named, question_named};
 pub use reply::{Acknowledged, Messaged, Retried, Signalled};

@@ -7,7 +7,7 @@ use tokio::runtime::Runtime;
 use tokio_postgres::Error;
 use tokio_postgres::error::SqlState;
 use whip_ir::{Text, text};
-use whip_store::{Access, Batch, Connection, Param, Row, Sql, StoreError, Visit};
+use whip_store::{Access, Batch, Connection, Param, Row, Sql, StoreError, Visit, Work};
 
 use crate::Address;
 use crate::session::{Session, describe};
@@ -158,24 +158,20 @@ impl Connection for Postgres {
         &self.place
     }
 
-    fn begin(&mut self, access: Access) -> Result<(), StoreError> {
+    fn atomically(&mut self, access: Access, work: &mut Work<'_>) -> Result<(), StoreError> {
         self.simple(if access == Access::Write { BEGIN_WRITE } else { BEGIN_READ })
             .inspect_err(|_| self.session = None)?;
         self.in_transaction = true;
-        Ok(())
-    }
-
-    fn commit(&mut self) -> Result<(), StoreError> {
-        let committed = self.simple("COMMIT");
+        let ended = if work(self) {
+            self.simple("COMMIT")
+        } else {
+            if self.simple("ROLLBACK").is_err() {
+                self.session = None;
+            }
+            Ok(())
+        };
         self.in_transaction = false;
-        committed
-    }
-
-    fn rollback(&mut self) {
-        if self.in_transaction && self.simple("ROLLBACK").is_err() {
-            self.session = None;
-        }
-        self.in_transaction = false;
+        ended
     }
 
     /// The server's own vacuum makes the space reusable.

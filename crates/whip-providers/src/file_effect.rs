@@ -1,41 +1,30 @@
 //! `read`, `write`, `import` and `export`.
 
 use std::io::{self, Read, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use whip_ir::limits::{IMPORT_BYTES, VALUE_BYTES};
 use whip_ir::{
-    Class, ClassId, Digest, EffectKind, Extra, Failure, Job, Outcome, Recovery, Report, Value,
-    object,
+    Admission, Class, ClassId, Digest, EffectKind, Extra, Failure, Job, Outcome, Pool, Recovery,
+    Report, Start, Value, object,
 };
 
-use crate::files::{
-    Contents, FileError, FileStore, Globs, LocalFiles, Policy, WriteMode, is_live_database,
-};
+use crate::files::{Contents, FileError, FileStore, Globs, Policy, Volume, WriteMode};
 use crate::rows::{RowError, RowFormat, csv_header, read_csv, read_json, write_rows};
-use crate::text;
-use crate::world::string;
+use crate::{string, text};
 
 /// Every write but an append leaves the same file however often it is made.
-pub(crate) fn recovery(job: &Job) -> Recovery {
-    match setting(job, "mode") {
+pub fn admit(job: &Job) -> Admission {
+    let recovery = match setting(job, "mode") {
         Ok(WriteMode::Append) => Recovery::Never,
         _ => Recovery::Repeat,
-    }
+    };
+    Admission::Start(Start::new("files", recovery, Pool::Descriptor))
 }
 
-pub(crate) fn perform(job: &Job) -> Result<Report, Failure> {
-    perform_file_effect(job, Path::to_owned)
-}
-
-/// Performs a file effect, with its store's declared root wherever `place` puts it.
-pub fn perform_file_effect(
-    job: &Job,
-    place: impl FnOnce(&Path) -> PathBuf,
-) -> Result<Report, Failure> {
-    let done = FileEffect::new(job, place).and_then(|effect| match job.kind() {
+pub fn perform(job: &Job, volume: &Volume) -> Result<Report, Failure> {
+    let done = FileEffect::new(job, volume).and_then(|effect| match job.kind() {
         EffectKind::Import => effect.import(),
         EffectKind::Export => effect.export(),
         EffectKind::Write => effect.write(),
@@ -82,12 +71,12 @@ struct Ends {
 }
 
 impl<'a> FileEffect<'a> {
-    fn new(job: &'a Job, place: impl FnOnce(&Path) -> PathBuf) -> Result<Self, EffectError> {
+    fn new(job: &'a Job, volume: &Volume) -> Result<Self, EffectError> {
         let (name, path) = (string(&job.input, "store"), string(&job.input, "path"));
         let declared =
             job.site.workflow().file_stores.get(name).ok_or(EffectError::Malformed("store"))?;
-        let root = place(Path::new(declared.root.as_str()));
-        if is_live_database(&root.join(path)) {
+        let files = volume.at(Path::new(declared.root.as_str()));
+        if files.is_live_database(path) {
             return Err(EffectError::LiveDatabase(path.into()));
         }
         let operation = job.kind().name().trim_start_matches("file.");
@@ -97,7 +86,7 @@ impl<'a> FileEffect<'a> {
         let Policy { read, write } = Policy::declared(declared)?;
         let policy =
             Policy { read: read.intersect(granted.clone()), write: write.intersect(granted) };
-        Ok(Self { job, store: FileStore::new(Arc::new(LocalFiles::new(root)), policy), path })
+        Ok(Self { job, store: FileStore::new(files, policy), path })
     }
 
     fn read(&self) -> Result<Report, EffectError> {

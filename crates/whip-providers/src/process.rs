@@ -1,18 +1,19 @@
 //! Child processes that inherit no secret, and that die with the future that runs them.
 
 use std::borrow::BorrowMut;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
-use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use whip_ir::limits::{MIB, PROCESS_OUTPUT_BYTES};
+
+pub use crate::Environment;
 
 const TAIL_BYTES: usize = 8 << 10;
 const CHUNK_BYTES: usize = 32 << 10;
@@ -31,34 +32,7 @@ const PROVIDER_KEYS: [&str; 9] = [
     "XAI_API_KEY",
 ];
 
-/// The variables that `whip` was started with. It has no `Debug`, as it holds keys.
-#[derive(Clone, Default)]
-pub struct Environment {
-    variables: Arc<BTreeMap<OsString, OsString>>,
-    hidden: Vec<OsString>,
-}
-
 impl Environment {
-    pub fn new(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
-        Self { variables: Arc::new(variables.into_iter().collect()), hidden: Vec::new() }
-    }
-
-    /// Keeps further variables from children, such as those that a configuration names as keys.
-    #[must_use]
-    pub fn hiding(mut self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        self.hidden.extend(names.into_iter().map(Into::into));
-        self
-    }
-
-    pub fn get(&self, name: &str) -> Option<&OsStr> {
-        self.variables.get(OsStr::new(name)).map(OsString::as_os_str)
-    }
-
-    /// The variable, if it is set to some Unicode text.
-    pub fn text(&self, name: &str) -> Option<&str> {
-        self.get(name)?.to_str().filter(|value| !value.is_empty())
-    }
-
     /// A command that inherits everything but provider keys and `whip`'s own tokens.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let hidden =
@@ -100,6 +74,15 @@ pub struct Captured {
     pub stdout: Vec<u8>,
     /// The last 8 KiB of standard output and error, in the order that they arrived.
     pub tail: String,
+}
+
+/// The start of each of a process's streams.
+#[derive(Debug, Default)]
+pub struct Streams {
+    /// None if it was killed for taking too long.
+    pub status: Option<ExitStatus>,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -163,6 +146,25 @@ impl Process {
         };
         Ok(Captured { status, tail: output.tail(), stdout: output.stdout })
     }
+
+    /// Feeds the process `input` and keeps up to `bytes` of each stream. Its group dies with it.
+    pub async fn streams(mut self, input: &[u8], bytes: usize, timeout: Duration) -> Streams {
+        let (stdin, out, err) = (self.take_stdin(), self.take_stdout(), self.take_stderr());
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let exiting = async {
+            let exited =
+                tokio::time::timeout(timeout, feed_until_exit(&mut self.child, stdin, input));
+            let status = exited.await.ok().and_then(Result::ok);
+            drop(self);
+            status
+        };
+        let reading = async {
+            tokio::join!(keep_first(out, bytes, &mut stdout), keep_first(err, bytes, &mut stderr))
+        };
+        // A daemon that has left the group may hold the pipes for ever.
+        let (status, _) = tokio::join!(exiting, tokio::time::timeout(timeout + LINGER, reading));
+        Streams { status, stdout, stderr }
+    }
 }
 
 impl Drop for Process {
@@ -174,12 +176,22 @@ impl Drop for Process {
     }
 }
 
-/// The first 8 KiB that a pipe carries. The rest is read and dropped, so that its writer never blocks.
-pub(crate) async fn beginning(mut pipe: impl AsyncRead + Unpin) -> io::Result<String> {
+/// The first 8 KiB that a pipe carries.
+pub(crate) async fn beginning(pipe: impl AsyncRead + Unpin) -> io::Result<String> {
     let mut kept = Vec::new();
-    (&mut pipe).take(TAIL_BYTES as u64).read_to_end(&mut kept).await?;
-    tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
+    keep_first(Some(pipe), TAIL_BYTES, &mut kept).await?;
     Ok(String::from_utf8_lossy(&kept).into_owned())
+}
+
+/// The rest is read and dropped, so that the pipe's writer never blocks.
+async fn keep_first(
+    pipe: Option<impl AsyncRead + Unpin>,
+    bytes: usize,
+    kept: &mut Vec<u8>,
+) -> io::Result<()> {
+    let Some(mut pipe) = pipe else { return Ok(()) };
+    (&mut pipe).take(bytes as u64).read_to_end(kept).await?;
+    tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await.map(drop)
 }
 
 async fn feed_until_exit(

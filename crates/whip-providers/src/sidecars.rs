@@ -24,6 +24,11 @@ impl Sidecars {
         self.named("memory.sqlite")
     }
 
+    /// What `whip executor` has run.
+    pub fn executions(&self) -> Option<PathBuf> {
+        self.named("executor.sqlite")
+    }
+
     pub(crate) fn script_cache(&self) -> Option<PathBuf> {
         self.named("script-cache")
     }

@@ -5,15 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tokio::sync::Mutex;
-use whip_ir::{Admission, EffectKind, Failure, Feed, Job, Pool, Report, Start, Value};
+use whip_ir::{Admission, EffectKind, Failure, Feed, Job, Report};
 
 use crate::channel::{self, Mailbox, NOTIFIER_VARIABLE};
 use crate::exec::{self, ALLOW_VARIABLE, AllowList, ExecProfile, Manifest};
 use crate::feed::Poller;
-use crate::files::StorePath;
-use crate::net::{AddressGuard, Hosts};
+use crate::files::{StorePath, Volume};
+use crate::net::AddressGuard;
 use crate::process::Environment;
-use crate::{Sidecars, file_effect};
+use crate::{Sidecars, file_effect, string};
 
 const FILE_QUEUES: usize = 64;
 
@@ -38,11 +38,7 @@ impl WorldSettings {
         Self {
             sidecars: Sidecars::beside(store),
             exec_allow: AllowList::parse(text(ALLOW_VARIABLE)),
-            http_guard: AddressGuard {
-                allow_private: text("WHIPPLESCRIPT_HTTP_SOURCE_ALLOW_PRIVATE") == "1",
-                allow: Hosts::parse(text("WHIPPLESCRIPT_HTTP_SOURCE_ALLOW")),
-                ..AddressGuard::default()
-            },
+            http_guard: AddressGuard::for_sources(&environment),
             desktop_notifier: environment.text(NOTIFIER_VARIABLE).map(str::to_owned),
             environment: environment.clone(),
             ..Self::default()
@@ -73,9 +69,7 @@ impl World {
         match job.kind() {
             EffectKind::Exec => exec::admit(&self.0.settings, job),
             EffectKind::Send => channel::admit(&self.0.settings, job),
-            _ => {
-                Admission::Start(Start::new("files", file_effect::recovery(job), Pool::Descriptor))
-            }
+            _ => file_effect::admit(job),
         }
     }
 
@@ -107,7 +101,7 @@ impl Shared {
         let turn = Arc::clone(queue).lock_owned().await;
         blocking(move || {
             let _turn = turn;
-            file_effect::perform(&job)
+            file_effect::perform(&job, &Volume::disk())
         })
         .await
     }
@@ -118,9 +112,4 @@ pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
 ) -> Result<T, Failure> {
     tokio::task::spawn_blocking(work).await.map_err(Failure::new)?
-}
-
-/// A text member of an effect's input, which the compiler has already typed.
-pub(crate) fn string<'a>(input: &'a Value, name: &str) -> &'a str {
-    input.get(name).as_str().unwrap_or_default()
 }

@@ -7,7 +7,7 @@ pub enum Error {
     #[error(transparent)]
     Rejected(#[from] Rejection),
     #[error(transparent)]
-    Cut(#[from] crate::CutError),
+    Cut(#[from] whip_operations::CutError),
     #[error(transparent)]
     Settings(#[from] whip_providers::model::SettingsError),
     #[error(transparent)]

@@ -2,7 +2,6 @@
 //!
 //! To embed it in a Rust program, start from [`Runtime`]. The `whip` command drives a [`Worker`].
 
-mod cuts;
 mod embed;
 mod error;
 mod handle;
@@ -16,7 +15,6 @@ mod stores;
 mod tasks;
 mod worker;
 
-pub use cuts::{CutError, Restoration};
 pub use embed::{Builder, Runtime, compile};
 pub use error::Error;
 pub use handle::{Handle, Request};

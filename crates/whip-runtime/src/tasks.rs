@@ -2,23 +2,17 @@
 
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use foldhash::HashMap;
-use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 use whip_engine::{Input, Polled};
-use whip_ir::{
-    Answer, Failure, Feed, InstanceId, Job, Outcome, Progress, Report, RunId, Text, text,
-};
-use whip_providers::{Link, Poller};
+use whip_ir::{Failure, Feed, InstanceId, Job, Report, RunId, Text, text};
+use whip_providers::{Link, Poller, Waiting, http_feed};
 
 use crate::Handle;
 use crate::handle::Message;
 use crate::performers::Performers;
-
-/// Files are polled as often as the worker likes, but somebody else's server is not.
-const HTTP_POLL_PAUSE: Duration = Duration::from_secs(15);
 
 pub(crate) struct Tasks {
     tokio: tokio::runtime::Handle,
@@ -26,8 +20,7 @@ pub(crate) struct Tasks {
     worker: Handle,
     link: Link,
     running: HashMap<RunId, AbortHandle>,
-    /// Runs that wait for an answer, with the tool call that they wait on.
-    waiting: HashMap<RunId, (Option<Text>, oneshot::Sender<Answer>)>,
+    pub waiting: Waiting,
     feeds: HashMap<InstanceId, HashMap<Text, Followed>>,
     polls: u64,
 }
@@ -92,29 +85,7 @@ impl Tasks {
 
     pub(crate) fn stop(&mut self, run: RunId) {
         self.running.remove(&run).iter().for_each(AbortHandle::abort);
-        self.waiting.remove(&run);
-    }
-
-    pub(crate) fn expect_answer(
-        &mut self,
-        run: RunId,
-        progress: &Progress,
-        answer: oneshot::Sender<Answer>,
-    ) {
-        let call =
-            if let Progress::Tool { call, .. } = progress { Some(call.clone()) } else { None };
-        self.waiting.insert(run, (call, answer));
-    }
-
-    pub(crate) fn answer(&mut self, run: RunId, answer: Answer) {
-        // The run may have been stopped since it asked.
-        let _ = self.waiting.remove(&run).map(|(_, sender)| sender.send(answer));
-    }
-
-    pub(crate) fn tool_result(&mut self, run: RunId, call: &Text, outcome: Outcome) {
-        if self.waiting.get(&run).is_some_and(|(awaited, _)| awaited.as_ref() == Some(call)) {
-            self.answer(run, Answer::Tool(outcome));
-        }
+        self.waiting.forget(run);
     }
 
     /// Gives an empty result at once if it is too soon to ask again.
@@ -124,7 +95,7 @@ impl Tasks {
         let feeds = self.feeds.entry(instance).or_default();
         let known = feeds.get_mut(&polled.source);
         let is_recent =
-            known.as_ref().is_some_and(|known| known.polled_at.elapsed() < HTTP_POLL_PAUSE);
+            known.as_ref().is_some_and(|known| known.polled_at.elapsed() < http_feed::PAUSE);
         if is_recent && matches!(polled.feed, Feed::Http { .. }) {
             return Some(Input::Polled(polled));
         }

@@ -321,7 +321,7 @@ impl Worker {
             Message::Input(input) => Some(input),
             Message::Polled(polled, poll, poller) => self.tasks.polled(polled, poll, poller),
             Message::Progress(run, progress, answer) => {
-                self.tasks.expect_answer(run, &progress, answer);
+                self.tasks.waiting.expect_answer(run, &progress, answer);
                 Some(Input::Progress(run, progress))
             }
             Message::Request(request, on_reply) => {
@@ -353,9 +353,9 @@ impl Worker {
                 ready = self.tasks.poll(instance, source, feed)
             }
             Action::Interrupt(run) | Action::Abandon(run) => self.tasks.stop(run),
-            Action::Answer(run, answer) => self.tasks.answer(run, answer),
+            Action::Answer(run, answer) => self.tasks.waiting.answer(run, answer),
             Action::ToolResult { run, call, outcome } => {
-                self.tasks.tool_result(run, &call, outcome)
+                self.tasks.waiting.tool_result(run, &call, outcome)
             }
             Action::ForgetFeeds(instance) => self.tasks.forget_feeds(instance),
             Action::Reply(ticket, reply) => {

@@ -38,6 +38,9 @@ pub type Batch<'a> = [(&'static str, Vec<Vec<Param<'a>>>)];
 
 pub type Visit<'v> = dyn FnMut(Row<'_>) -> Result<(), StoreError> + 'v;
 
+/// The body of a transaction. It gives false to have its changes undone.
+pub type Work<'w> = dyn FnMut(&mut dyn Sql) -> bool + 'w;
+
 pub trait Sql {
     /// Runs a statement, and returns how many rows it changed.
     fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64, StoreError>;
@@ -60,13 +63,9 @@ pub trait Connection: Sql + Send {
     /// How messages name this database.
     fn place(&self) -> &Text;
 
-    /// Opens a transaction. A writing one waits for, and then excludes, every other writer.
-    fn begin(&mut self, access: Access) -> Result<(), StoreError>;
-
-    /// Returns once the transaction is durable.
-    fn commit(&mut self) -> Result<(), StoreError>;
-
-    fn rollback(&mut self);
+    /// Runs `work` as one transaction. A writing one waits for, and then excludes, every other
+    /// writer. Returns once it is durable, or undone.
+    fn atomically(&mut self, access: Access, work: &mut Work<'_>) -> Result<(), StoreError>;
 
     /// Gives the space of deleted rows back to the system.
     fn shrink(&mut self) -> Result<(), StoreError>;
@@ -82,12 +81,12 @@ impl dyn Connection + '_ {
         access: Access,
         work: impl FnOnce(&mut dyn Sql) -> Result<T, E>,
     ) -> Result<T, E> {
-        self.begin(access)?;
-        let result = work(self).and_then(|done| Ok(self.commit().map(|()| done)?));
-        if result.is_err() {
-            self.rollback();
-        }
-        result
+        let (mut work, mut result) = (Some(work), None);
+        self.atomically(access, &mut |sql| {
+            result = work.take().map(|work| work(sql));
+            matches!(result, Some(Ok(_)))
+        })?;
+        result.unwrap_or_else(|| Err(StoreError::Damaged("a transaction never ran".into()).into()))
     }
 
     pub fn sql(&mut self) -> &mut dyn Sql {

@@ -6,7 +6,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, ErrorCode, OpenFlags};
 use whip_ir::{Text, text};
 
-use crate::{Access, Batch, Connection, Param, Row, Sql, StoreError, Visit};
+use crate::{Access, Batch, Connection, Param, Row, Sql, StoreError, Visit, Work};
 
 /// Writers take turns, and none holds the lock for longer than a commit.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -108,6 +108,23 @@ impl Sqlite {
             .inspect_err(|_| self.rollback())
     }
 
+    fn begin(&mut self, access: Access) -> Result<(), StoreError> {
+        let begin = match access {
+            Access::Read => "BEGIN",
+            Access::Write => self.start_logging().map(|()| "BEGIN IMMEDIATE")?,
+        };
+        self.execute(begin, &[]).map(drop)
+    }
+
+    fn commit(&mut self) -> Result<(), StoreError> {
+        self.execute("COMMIT", &[]).map(drop)
+    }
+
+    fn rollback(&mut self) {
+        // This fails only when the error that brought us here has already ended the transaction.
+        let _ = self.execute("ROLLBACK", &[]);
+    }
+
     fn checkpoint_after(&mut self, pages: usize) -> Result<(), StoreError> {
         self.script(&format!("PRAGMA wal_autocheckpoint = {pages}"))
     }
@@ -171,21 +188,13 @@ impl Connection for Sqlite {
         &self.place
     }
 
-    fn begin(&mut self, access: Access) -> Result<(), StoreError> {
-        let begin = match access {
-            Access::Read => "BEGIN",
-            Access::Write => self.start_logging().map(|()| "BEGIN IMMEDIATE")?,
-        };
-        self.execute(begin, &[]).map(drop)
-    }
-
-    fn commit(&mut self) -> Result<(), StoreError> {
-        self.execute("COMMIT", &[]).map(drop)
-    }
-
-    fn rollback(&mut self) {
-        // This fails only when the error that brought us here has already ended the transaction.
-        let _ = self.execute("ROLLBACK", &[]);
+    fn atomically(&mut self, access: Access, work: &mut Work<'_>) -> Result<(), StoreError> {
+        self.begin(access)?;
+        if !work(self) {
+            self.rollback();
+            return Ok(());
+        }
+        self.commit().inspect_err(|_| self.rollback())
     }
 
     fn shrink(&mut self) -> Result<(), StoreError> {

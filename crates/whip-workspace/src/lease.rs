@@ -180,10 +180,9 @@ impl LeaseKey {
         holder: InstanceId,
         now: Timestamp,
     ) -> Result<bool, StoreError> {
-        let delete = "DELETE FROM leases WHERE subject = $1 AND holder = $2 RETURNING expires_at";
-        let end =
-            sql.one(delete, &params![self.subject(), holder], |row| row.get::<Timestamp>(0))?;
-        Ok(end.is_some_and(|end| end > now))
+        let delete = "DELETE FROM leases WHERE subject = $1 AND holder = $2
+            RETURNING CAST(CASE WHEN expires_at > $3 THEN 1 ELSE 0 END AS BIGINT)";
+        Ok(sql.one(delete, &params![self.subject(), holder, now], |row| row.get(0))? == Some(true))
     }
 
     fn payload(&self, variant: &str) -> Value {

@@ -1,7 +1,6 @@
 use std::collections::hash_map::{Entry, HashMap};
-use std::path::PathBuf;
 
-use whip_store::{Access, Connection, Layout, Sql, Sqlite, StoreError};
+use whip_store::{Access, Connection, Layout, Sql, StoreError};
 
 use crate::lease::Promises;
 
@@ -42,15 +41,6 @@ impl Database {
 impl Workspace {
     pub fn new(open: Open) -> Self {
         Self { open, connections: HashMap::new(), promises: Promises::default() }
-    }
-
-    /// Keeps each database in the SQLite file that `path` names.
-    pub fn sqlite(path: impl Fn(Database) -> PathBuf + Send + 'static) -> Self {
-        Self::new(Box::new(move |database, access| Sqlite::connect(&path(database), access)))
-    }
-
-    pub fn in_memory() -> Self {
-        Self::sqlite(|_| Sqlite::MEMORY.into())
     }
 
     /// Reads from one snapshot. A database that does not exist gives the default.
@@ -103,5 +93,19 @@ impl Workspace {
             }
         }
         Ok(Some(vacant.insert(connection)))
+    }
+}
+
+#[cfg(not(target_family = "wasm"))]
+impl Workspace {
+    /// Keeps each database in the SQLite file that `path` names.
+    pub fn sqlite(path: impl Fn(Database) -> std::path::PathBuf + Send + 'static) -> Self {
+        Self::new(Box::new(move |database, access| {
+            whip_store::Sqlite::connect(&path(database), access)
+        }))
+    }
+
+    pub fn in_memory() -> Self {
+        Self::sqlite(|_| whip_store::Sqlite::MEMORY.into())
     }
 }

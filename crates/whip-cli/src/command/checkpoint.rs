@@ -1,5 +1,6 @@
-use serde_json::json;
 use whip_ir::Text;
+use whip_operations::{Checkpointed, checkpoint};
+use whip_providers::files::Volume;
 
 use super::InstanceArg;
 use crate::context::Context;
@@ -27,17 +28,12 @@ pub(super) fn run(
         .transpose()?
         .unwrap_or_default();
     let (id, _) = context.find(&target.instance)?;
-    let (receipt, cut, manifest) =
-        context.with_clerk(|worker| worker.checkpoint(id, cut_id, external.clone()))?;
-    let file_count = manifest.iter().filter(|file| file.hash.is_some()).count();
-    context.out.value(&json!({
-        "instance_id": Text::from(id), "cut_id": cut, "sequence": receipt.sequence, "file_count": file_count,
-        "manifest_hash": whip_reports::manifest_hash(&manifest),
-        "plane_positions": whip_reports::plane_positions(id, &cut, receipt.sequence - 2, &external),
-    }));
-    context.out.line(format_args!(
-        "checkpoint {cut} at event {}, with {file_count} files",
-        receipt.sequence
-    ));
+    let report =
+        context.with_clerk(|worker| checkpoint(worker, &Volume::disk(), id, cut_id, external))?;
+    context.out.value(&report);
+    let Checkpointed { cut_id, sequence, file_count, .. } = report;
+    context
+        .out
+        .line(format_args!("checkpoint {cut_id} at event {sequence}, with {file_count} files"));
     Ok(Exit::Done)
 }

@@ -1,6 +1,5 @@
-use serde_json::json;
-use whip_ir::Text;
-use whip_runtime::Restoration;
+use whip_operations::{Restored, restore};
+use whip_providers::files::Volume;
 
 use super::InstanceArg;
 use crate::context::Context;
@@ -16,19 +15,10 @@ pub(crate) struct Args {
 
 pub(super) fn run(Args { target, cut }: Args, context: &mut Context) -> Finished {
     let (id, mut archive) = context.find(&target.instance)?;
-    let Restoration {
-        receipt,
-        restored_to,
-        auto_checkpoint,
-        files_written,
-        files_removed,
-        files_kept,
-    } = context.with_clerk(|worker| worker.restore(id, &cut))?;
-    context.out.value(&json!({
-        "instance_id": Text::from(id), "cut_id": cut, "restored_to_sequence": restored_to,
-        "marker_sequence": receipt.sequence, "auto_checkpoint": auto_checkpoint,
-        "files_written": files_written, "files_removed": files_removed, "files_kept": files_kept,
-    }));
+    let report = context.with_clerk(|worker| restore(worker, &Volume::disk(), id, &cut))?;
+    context.out.value(&report);
+    let Restored { receipt, auto_checkpoint, files_written, files_removed, files_kept, .. } =
+        report;
     context.out.line(format_args!(
         "restored {cut}: {files_written} files written, {files_removed} removed"
     ));

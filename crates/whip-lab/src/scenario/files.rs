@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use tempfile::TempDir;
 use whip_ir::{Failure, Job, Report};
-use whip_providers::files::{FileStore, WriteMode};
+use whip_providers::files::{FileStore, Volume, WriteMode};
 
 use super::stage::StageError;
 
@@ -21,7 +21,9 @@ impl Files {
 
     pub(super) fn perform(&mut self, job: &Job) -> io::Result<Report> {
         let folder = self.folder()?;
-        let done = whip_providers::perform_file_effect(job, |root| within(folder, root));
+        let (folder, disk) = (folder.to_owned(), Volume::disk());
+        let volume = Volume::new(move |root| disk.at(&within(&folder, root)));
+        let done = whip_providers::file_effect::perform(job, &volume);
         Ok(done.unwrap_or_else(Failure::into))
     }
 

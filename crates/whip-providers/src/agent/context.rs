@@ -24,9 +24,10 @@ pub(crate) fn named_skills(job: &Job) -> impl Iterator<Item = Text> {
 /// The installed skills that the turn names, or all of them if it names none.
 pub(super) fn skills(settings: &AgentSettings, job: &Job) -> Result<Vec<Skill>, ConfigError> {
     let named: Vec<Text> = named_skills(job).collect();
-    let installed = settings.skills.as_ref().map(|skills| skills.list()).transpose()?;
-    let valid = installed.into_iter().flatten().filter_map(Result::ok);
-    Ok(valid
+    Ok(settings
+        .skills
+        .valid()?
+        .into_iter()
         .filter(|skill| named.is_empty() || named.iter().any(|name| *name == skill.name))
         .collect())
 }

@@ -5,13 +5,12 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
-use tokio::runtime::Handle;
 use tokio::sync::{OnceCell, OwnedMutexGuard};
-use tokio::task::spawn_blocking;
 use whip_ir::{Failure, InstanceId, SignedDuration, Timestamp, text};
 use whip_workspace::{Acquired, LeaseKey};
 
 use super::tables::Tables;
+use crate::platform;
 
 const TTL: SignedDuration = SignedDuration::from_secs(1_800);
 /// How often a turn asks again while another process holds the lease.
@@ -72,7 +71,7 @@ impl WorkspaceLease {
             let attempt = move || Ok(claim.take()?.then(|| Held(Some((claim, first_in_line)))));
             match blocking(attempt).await? {
                 Some(held) => return Ok(held),
-                None => tokio::time::sleep(POLL).await,
+                None => platform::sleep(POLL).await,
             }
         }
     }
@@ -94,7 +93,7 @@ impl Hold {
             .and_then(OnceCell::into_inner)
             .and_then(|mut held| held.releaser())
         {
-            let _ = spawn_blocking(release).await;
+            let _ = platform::blocking(release).await;
         }
     }
 }
@@ -112,8 +111,8 @@ impl Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        if let Some((release, runtime)) = self.releaser().zip(Handle::try_current().ok()) {
-            runtime.spawn_blocking(release);
+        if let Some(release) = self.releaser() {
+            platform::detach(release);
         }
     }
 }
@@ -129,7 +128,7 @@ impl Claim {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
 ) -> Result<T, Failure> {
-    spawn_blocking(work).await.map_err(unavailable)?
+    platform::blocking(work).await.map_err(unavailable)?
 }
 
 fn unavailable(cause: impl std::fmt::Display) -> Failure {

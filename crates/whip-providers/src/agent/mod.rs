@@ -11,14 +11,14 @@ mod tools;
 
 pub(crate) use context::named_skills;
 pub(crate) use lease::WorkspaceLease;
-pub(crate) use settings::AgentSettings;
+pub(crate) use settings::{AgentSettings, Site};
+pub(crate) use skills::Shelf;
 pub use skills::{Skill, SkillError, SkillProblem, Skills};
 pub(crate) use tables::Tables;
 use whip_ir::{Agent, Blockage, Failure, Job, Report, Thread, Value, object, text};
 use whip_models::{Authority, Next, Step, ToolOutput, Transcript, Turn, TurnLimits, fixture};
 
 use self::toolbox::Toolbox;
-use self::tools::mcp::Granted;
 use crate::Link;
 use crate::model::record::{self, Ended, TurnRecord};
 use crate::model::{Endpoint, Halt, Host, Journal, ModelSettings, Scrubber};
@@ -29,7 +29,8 @@ pub(crate) struct OwnedTurn {
     authority: Authority,
     /// With none, the scripted model answers.
     pub(crate) endpoint: Option<Endpoint>,
-    servers: Vec<Granted>,
+    #[cfg(not(target_family = "wasm"))]
+    servers: Vec<tools::mcp::Granted>,
 }
 
 /// A turn under way.
@@ -44,16 +45,18 @@ struct Running<'a> {
 impl OwnedTurn {
     pub(crate) fn plan(
         settings: &ModelSettings,
-        job: &Job,
+        #[cfg_attr(target_family = "wasm", expect(unused_variables))] job: &Job,
         agent: &Agent,
         authority: Authority,
     ) -> Result<Self, Blockage> {
         let endpoint = settings.turn_endpoint(&agent.profile)?;
-        let mut servers =
-            toolbox::granted_servers(&settings.agents, job.site.workflow(), &authority)?;
-        let floor = settings.policy.as_ref().and_then(|policy| policy.envelope().mcp_min_rung);
-        servers.retain(|granted| floor.is_none_or(|floor| granted.server.rung() >= floor));
-        Ok(Self { agent: agent.clone(), authority, endpoint, servers })
+        Ok(Self {
+            agent: agent.clone(),
+            endpoint,
+            #[cfg(not(target_family = "wasm"))]
+            servers: tools::mcp::granted_servers(settings, job.site.workflow(), &authority)?,
+            authority,
+        })
     }
 
     pub(crate) async fn run(&self, host: &Host, job: &Job, link: Link) -> Report {

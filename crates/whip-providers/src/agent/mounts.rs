@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use whip_ir::Workflow;
 use whip_models::{Authority, Capability};
 
 use super::settings::AgentSettings;
-use crate::files::{Entry, EntryKind, FileError, FileStore, Globs, LocalFiles, Policy, StorePath};
+use crate::files::{Entry, EntryKind, FileError, FileStore, Globs, Policy, StorePath};
 
 /// Where the shell sees the workspace.
 pub(super) const SHELL_ROOT: &str = "/workspace";
@@ -80,8 +79,7 @@ impl Mounts {
                     .except(&git)?,
             };
             let at = all.relative(&declared.root).or_else(|_| StorePath::parse(name))?;
-            all.mounts
-                .push(Mount { at, store: FileStore::new(Arc::new(LocalFiles::new(root)), policy) });
+            all.mounts.push(Mount { at, store: FileStore::new(settings.volume.at(&root), policy) });
         }
         Ok(all)
     }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use whip_ir::Program;
 
-use super::skills::Skills;
+use super::skills::Shelf;
 use super::tools::WebSettings;
 use crate::Sidecars;
-use crate::mcp::Registry;
+use crate::files::Volume;
 use crate::model::{SettingsError, Variables};
 
 const MAX_STEPS: u32 = 16;
@@ -18,13 +18,15 @@ const MAX_STEPS: u32 = 16;
 pub(crate) struct AgentSettings {
     /// An absolute path.
     pub(crate) workspace: PathBuf,
+    pub(super) volume: Volume,
     pub(crate) web: WebSettings,
     pub(super) max_steps: u32,
     pub(super) tracker: Option<String>,
     pub(super) context_files: bool,
     pub(super) global_context: Option<PathBuf>,
-    pub(super) skills: Option<Skills>,
-    pub(super) mcp: Option<Registry>,
+    pub(super) skills: Shelf,
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) mcp: Option<crate::mcp::Registry>,
     pub(super) tools: Vec<Arc<Program>>,
     /// The file that the scripted model reads.
     pub(super) scripted_read: Option<String>,
@@ -32,17 +34,38 @@ pub(crate) struct AgentSettings {
     pub(super) private: Vec<PathBuf>,
 }
 
-impl AgentSettings {
-    pub(crate) fn read(
+/// Where agents work.
+pub(crate) struct Site {
+    pub(crate) workspace: PathBuf,
+    pub(crate) volume: Volume,
+    pub(crate) skills: Shelf,
+}
+
+impl Site {
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn on_disk(
         variables: &Variables,
         store: Option<&Path>,
-        tools: Vec<Arc<Program>>,
     ) -> Result<Self, SettingsError> {
         let workspace = variables.path("HARNESS_WORKSPACE").unwrap_or_else(|| ".".into());
         let workspace = workspace.canonicalize().map_err(|cause| SettingsError::Invalid {
             name: "WHIPPLESCRIPT_HARNESS_WORKSPACE".to_owned(),
             problem: format!("cannot open `{}`: {cause}", workspace.display()),
         })?;
+        let skills = store
+            .map_or(Shelf::Given(Vec::new()), |it| Shelf::Installed(super::Skills::beside(it)));
+        Ok(Self { workspace, volume: Volume::disk(), skills })
+    }
+}
+
+impl AgentSettings {
+    pub(crate) fn read(
+        variables: &Variables,
+        site: Site,
+        store: Option<&Path>,
+        tools: Vec<Arc<Program>>,
+    ) -> Result<Self, SettingsError> {
+        let Site { workspace, volume, skills } = site;
         let named = [
             "ITEMS_STORE",
             "COORDINATION_STORE",
@@ -60,6 +83,7 @@ impl AgentSettings {
             variables.text("OWNED_FIXTURE_TOOL").and_then(|tool| tool.strip_prefix("read:"));
         Ok(Self {
             workspace,
+            volume,
             web: WebSettings::read(variables)?,
             max_steps: variables.parse("HARNESS_MAX_STEPS")?.map_or(MAX_STEPS, NonZeroU32::get),
             tracker: variables.text("HARNESS_TRACKER").map(str::to_owned),
@@ -67,8 +91,9 @@ impl AgentSettings {
                 .text("NO_CONTEXT_FILES")
                 .is_none_or(|off| matches!(off, "0" | "false")),
             global_context: variables.path("GLOBAL_CONTEXT_DIR"),
-            skills: store.map(Skills::beside),
-            mcp: Registry::configured(variables),
+            skills,
+            #[cfg(not(target_family = "wasm"))]
+            mcp: crate::mcp::Registry::configured(variables),
             tools,
             scripted_read: scripted_read.map(str::to_owned),
             private: private.flatten().collect(),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::{ConfigError, config_file};
 
@@ -11,11 +11,12 @@ const FILE_NAME: &str = "SKILL.md";
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_CHARS: usize = 1024;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Skill {
     pub name: String,
     pub description: String,
     /// Its `SKILL.md`.
+    #[serde(skip)]
     pub path: PathBuf,
     pub(super) text: String,
 }
@@ -78,6 +79,23 @@ fn front_matter(text: &str) -> Result<FrontMatter, SkillProblem> {
         Err(SkillProblem::Description)
     } else {
         Ok(front)
+    }
+}
+
+/// Where turns find their skills.
+#[derive(Clone)]
+pub(crate) enum Shelf {
+    /// Read at each turn.
+    Installed(Skills),
+    Given(Vec<Skill>),
+}
+
+impl Shelf {
+    pub(super) fn valid(&self) -> Result<Vec<Skill>, ConfigError> {
+        Ok(match self {
+            Self::Installed(skills) => skills.list()?.into_iter().flatten().collect(),
+            Self::Given(skills) => skills.clone(),
+        })
     }
 }
 

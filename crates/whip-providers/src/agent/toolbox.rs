@@ -2,20 +2,17 @@
 
 use std::sync::Arc;
 
-use whip_ir::{Blockage, Category, Failure, IndexMap, Job, Text, Workflow};
-use whip_models::{Authority, Capability, ToolCall, ToolOutput, ToolSpec, Turn};
+use whip_ir::{Failure, IndexMap, Job, Text};
+use whip_models::{Capability, ToolCall, ToolOutput, ToolSpec, Turn};
 
 use super::OwnedTurn;
 use super::context::{self, Context};
 use super::lease::Hold;
 use super::mounts::Mounts;
-use super::settings::AgentSettings;
 use super::skills::Skill;
-use super::tools::mcp::Granted;
 use super::tools::{Tool, files, memory, search, shell, todos, web, workflows};
 use crate::Link;
-use crate::mcp::{Registry, identifier};
-use crate::model::{Halt, Host, blockage};
+use crate::model::{Halt, Host};
 
 const COMMAND: &str = "command";
 
@@ -58,6 +55,7 @@ impl Toolbox {
         );
         offered.extend(memory::tools(&host.tables, job, authority));
         offered.extend(web::tools(&settings.web, authority));
+        #[cfg(not(target_family = "wasm"))]
         for granted in &plan.servers {
             let tools = granted.tools(&host.settings.environment).await;
             offered.extend(tools.map_err(|error| error.halt(&granted.name))?);
@@ -105,24 +103,4 @@ impl Toolbox {
             lease.release().await;
         }
     }
-}
-
-/// A grant that names nothing else names an MCP server.
-pub(super) fn granted_servers(
-    settings: &AgentSettings,
-    workflow: &Workflow,
-    authority: &Authority,
-) -> Result<Vec<Granted>, Blockage> {
-    let misconfigured = |detail: String| blockage(Category::ProviderConfig, detail);
-    let grants = authority.grants.iter().filter(|grant| workflow.grants_a_server(&grant.resource));
-    let servers = grants.map(|grant| {
-        let registered = settings.mcp.as_ref().map(Registry::servers).transpose();
-        let mut registered = registered.map_err(|error| misconfigured(error.to_string()))?.into_iter().flatten();
-        let resource = &grant.resource;
-        let (name, server) = registered.find(|(name, _)| identifier(name) == *resource).ok_or_else(|| {
-            misconfigured(format!("`{resource}` is not a declared resource or a known MCP server; `whip mcp add {resource}` registers one"))
-        })?;
-        Ok(Granted { name, server, grant: grant.clone() })
-    });
-    servers.collect()
 }

@@ -6,26 +6,10 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use whip_ir::{Text, Timestamp};
 
+use super::Outbound;
 use crate::files::if_present;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outbound {
-    pub message_id: Text,
-    pub provider_message_id: Text,
-    pub channel: Text,
-    pub provider: Text,
-    pub text: Text,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub markdown: Option<Text>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub thread_id: Option<Text>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub destination: Option<Text>,
-    pub accepted_at: Timestamp,
-}
 
 /// Hands over each message of a mailbox, oldest first. A missing mailbox is empty.
 pub fn read_outbound(path: &Path, visit: impl FnMut(Outbound)) -> io::Result<()> {

@@ -6,10 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use whip_ir::Digest;
+use whip_ir::{Blockage, Category, Digest, text};
 
-use crate::process::Environment;
-use crate::text;
+use crate::Environment;
+
+pub const MANIFEST_VARIABLE: &str = "WHIPPLESCRIPT_SCRIPT_MANIFEST";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(transparent)]
@@ -43,7 +44,7 @@ enum Problem {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
-    NotText(#[from] text::NotUnicode),
+    NotText(#[from] crate::text::NotUnicode),
     #[error(transparent)]
     Malformed(#[from] serde_json::Error),
     #[error("`{0}` has an empty `argv`")]
@@ -71,7 +72,8 @@ impl Manifest {
     }
 
     fn read(path: &Path) -> Result<Self, Problem> {
-        let mut manifest: Self = serde_json::from_str(&text::decode(&std::fs::read(path)?)?)?;
+        let mut manifest: Self =
+            serde_json::from_str(&crate::text::decode(&std::fs::read(path)?)?)?;
         for (name, script) in &mut manifest.scripts {
             script.sha256 = script.sha256.trim_start_matches("sha256:").to_ascii_lowercase();
             script.validate(name)?;
@@ -114,13 +116,20 @@ impl Script {
         Ok(ScriptFile { index, path, sha256: Digest::of(&bytes).to_string(), bytes })
     }
 
-    /// The script's whole environment, or the name of a variable that it needs and is not set.
-    pub(super) fn variables(&self, from: &Environment) -> Result<Vec<(String, OsString)>, &str> {
-        let path = from.get("PATH").map(|path| Ok(("PATH".to_owned(), path.to_owned())));
-        let declared = self.env.iter().map(|(name, reference)| {
+    /// The variables that the script `name` is to be given.
+    pub(super) fn variables(
+        &self,
+        name: &str,
+        from: &Environment,
+    ) -> Result<Vec<(String, OsString)>, Blockage> {
+        let declared = self.env.iter().map(|(variable, reference)| {
             let source = reference.strip_prefix("env:").unwrap_or(reference);
-            Ok((name.clone(), from.get(source).ok_or(source)?.to_owned()))
+            let value = from.get(source).ok_or_else(|| Blockage {
+                category: Category::Credentials,
+                detail: text!("the script `{name}` needs {source} to be set"),
+            })?;
+            Ok((variable.clone(), value.to_owned()))
         });
-        path.into_iter().chain(declared).collect()
+        declared.collect()
     }
 }

@@ -4,21 +4,20 @@ use std::ffi::OsString;
 use std::fs::{OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::path::Path;
-use std::process::ExitStatus;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tempfile::TempDir;
 use tokio::process::Command;
 use whip_ir::{Blockage, Category, Digest, Failure, Job, Report, object, text};
 
-use super::manifest::{Script, ScriptFile};
-use super::{interpret, not_started};
+use super::exited::Exited;
+use super::local::not_started;
+use super::manifest::{MANIFEST_VARIABLE, Script, ScriptFile};
 use crate::files::{FileStore, WriteMode};
-use crate::process::{Captured, Process};
-use crate::world::{WorldSettings, blocking, string};
-
-pub const MANIFEST_VARIABLE: &str = "WHIPPLESCRIPT_SCRIPT_MANIFEST";
+use crate::process::Process;
+use crate::string;
+use crate::world::{WorldSettings, blocking};
 
 /// A script from the manifest, with everything that it needs at hand.
 pub(super) struct Pinned {
@@ -37,9 +36,9 @@ impl Pinned {
         script.locate().map_err(|cause| {
             blocked(Category::ProviderConfig, text!("the script `{name}` is missing: {cause}"))
         })?;
-        let variables = script.variables(&settings.environment).map_err(|variable| {
-            blocked(Category::Credentials, text!("the script `{name}` needs {variable} to be set"))
-        })?;
+        let path = settings.environment.get("PATH").map(|path| ("PATH".into(), path.to_owned()));
+        let variables =
+            path.into_iter().chain(script.variables(name, &settings.environment)?).collect();
         Ok(Self { script: script.clone(), variables })
     }
 
@@ -60,7 +59,7 @@ impl Pinned {
         };
         let job = job.clone();
         blocking(move || {
-            let mut report = interpret(&job, &captured)?;
+            let mut report = captured.interpret(&job)?;
             if let Some(cache) = cache.filter(|_| !was_cached) {
                 cache.write(&captured.stdout);
             }
@@ -100,29 +99,48 @@ impl Pinned {
         Some(CacheEntry { store: FileStore::unrestricted(folder), name: key.to_string() })
     }
 
-    async fn execute(self, file: ScriptFile, input: &str) -> Result<Captured, Failure> {
-        let mut argv: Vec<OsString> = self.script.argv.iter().map(Into::into).collect();
-        let index = file.index;
-        let (_folder, copy) = blocking(move || private_copy(&file).map_err(not_started)).await?;
-        argv[index] = copy;
-        let mut command = Command::new(&argv[0]);
-        command.args(&argv[1..]).env_clear().envs(self.variables);
-        let process = spawn_fresh(&mut command).await.map_err(not_started)?;
-        Ok(process.capture(input.as_bytes()).await?)
+    async fn execute(self, file: ScriptFile, input: &str) -> Result<Exited, Failure> {
+        let ScriptFile { index, bytes, path, .. } = file;
+        let copy = blocking(move || PrivateCopy::new(&path, &bytes).map_err(not_started)).await?;
+        let process = copy.spawn(&self.script.argv, index, self.variables).await;
+        Ok(process.map_err(not_started)?.capture(input.as_bytes()).await?.into())
     }
 }
 
 /// What runs is the bytes that were hashed, whatever happens to the original meanwhile.
-fn private_copy(file: &ScriptFile) -> io::Result<(TempDir, OsString)> {
-    let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
-    let copy = folder.path().join(Path::new(&file.path).file_name().unwrap_or_default());
-    OpenOptions::new()
-        .write(true)
-        .create_new(true)
-        .mode(0o700)
-        .open(&copy)?
-        .write_all(&file.bytes)?;
-    Ok((folder, copy.into()))
+pub struct PrivateCopy {
+    path: PathBuf,
+    _folder: TempDir,
+}
+
+impl PrivateCopy {
+    /// The copy has the file name of `original`.
+    pub fn new(original: &str, bytes: &[u8]) -> io::Result<Self> {
+        let folder =
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+        let path = folder.path().join(Path::new(original).file_name().unwrap_or_default());
+        OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(0o700)
+            .open(&path)?
+            .write_all(bytes)?;
+        Ok(Self { path, _folder: folder })
+    }
+
+    /// Runs `argv` with the copy at `index`, and with no variables but these.
+    pub async fn spawn(
+        &self,
+        argv: &[String],
+        index: usize,
+        variables: Vec<(String, OsString)>,
+    ) -> io::Result<Process> {
+        let mut argv = argv.iter().enumerate().map(|(at, argument)| {
+            if at == index { self.path.as_os_str() } else { argument.as_ref() }
+        });
+        let mut command = Command::new(argv.next().ok_or(io::ErrorKind::InvalidInput)?);
+        spawn_fresh(command.args(argv).env_clear().envs(variables)).await
+    }
 }
 
 /// A child forked while the copy was being written holds it open until that child execs, and Linux
@@ -147,10 +165,10 @@ struct CacheEntry {
 }
 
 impl CacheEntry {
-    fn read(&self) -> Option<Captured> {
+    fn read(&self) -> Option<Exited> {
         let stdout =
             self.store.read(&self.name, whip_ir::limits::PROCESS_OUTPUT_BYTES as u64).ok()?;
-        Some(Captured { status: ExitStatus::default(), stdout, tail: String::new() })
+        Some(Exited { stdout, ..Exited::default() })
     }
 
     fn write(&self, stdout: &[u8]) {

@@ -1,7 +1,6 @@
 //! Polling sources and inboxes. A poller remembers where it was, so a poll costs what is new.
 //! A new poller starts from the beginning, and the engine absorbs the repeats by their keys.
 
-mod http;
 mod inbox;
 mod lines;
 mod watch;
@@ -16,9 +15,9 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use whip_ir::{Digest, Feed, Observation, Value, object, text};
 
-use self::http::{BadAnswer, Http};
 use self::lines::{BadLine, Line, Tail};
 use self::watch::Watch;
+use crate::http_feed::{HttpFeed, HttpFeedError};
 use crate::world::WorldSettings;
 
 /// A file counts as written once it has been left alone for this long.
@@ -32,9 +31,8 @@ pub enum PollError {
     Line { path: PathBuf, line: usize, cause: BadLine },
     #[error(transparent)]
     Glob(#[from] globset::Error),
-    // The URL is left out, as it may hold a token.
-    #[error("cannot poll the URL: {0}")]
-    Http(BadAnswer),
+    #[error(transparent)]
+    Http(#[from] HttpFeedError),
     #[error("the poll was interrupted: {0}")]
     Interrupted(#[from] tokio::task::JoinError),
 }
@@ -47,7 +45,7 @@ pub struct Poller {
 enum Origin {
     /// Shared with the thread that reads it.
     Disk(Arc<Mutex<Disk>>),
-    Http(Http),
+    Http(HttpFeed),
     /// The inbox of a store that keeps nothing.
     Nowhere,
 }
@@ -64,7 +62,9 @@ impl Poller {
         let origin = match feed {
             Feed::Lines { path } => disk(Disk::Lines(Tail::new(path.as_str().into()))),
             Feed::Watch { glob } => disk(Disk::Watch(Watch::new(glob.clone()))),
-            Feed::Http { url } => Origin::Http(Http::new(url.clone(), settings.http_guard.clone())),
+            Feed::Http { url } => {
+                Origin::Http(HttpFeed::new(url.clone(), settings.http_guard.clone()))
+            }
             Feed::Inbox { channel } => match settings.sidecars.inbox(channel) {
                 Some(path) => disk(Disk::Inbox(Tail::new(path))),
                 None => Origin::Nowhere,
@@ -78,7 +78,7 @@ impl Poller {
     pub async fn poll(&mut self) -> Result<Vec<Observation>, PollError> {
         match &mut self.origin {
             Origin::Nowhere => Ok(Vec::new()),
-            Origin::Http(http) => http.poll().await,
+            Origin::Http(http) => Ok(http.poll().await?),
             Origin::Disk(disk) => {
                 let (mut disk, mut skipped) = (Arc::clone(disk).lock_owned().await, Vec::new());
                 let polling =

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
-use super::{Contents, Entry, EntryKind, Files, StorePath, WriteMode};
+use super::{Contents, Entry, EntryKind, Files, StorePath, WriteMode, if_present};
 
 const MAX_LINKS: usize = 40;
 
@@ -76,6 +76,10 @@ impl Files for LocalFiles {
             Some(root) => self.follow(&root, StorePath::default(), path.as_ref(), &mut 0),
             None => Ok(Some(path.clone())),
         }
+    }
+
+    fn is_live_database(&self, path: &str) -> bool {
+        is_live_database(&self.root.join(path))
     }
 
     fn entry(&self, path: &StorePath) -> io::Result<Option<Entry>> {
@@ -181,13 +185,4 @@ fn describe(path: StorePath, metadata: &Metadata) -> Entry {
         EntryKind::Other
     };
     Entry { path, kind, bytes: metadata.len() }
-}
-
-/// Treats a missing file as `None`.
-pub(crate) fn if_present<T>(found: io::Result<T>) -> io::Result<Option<T>> {
-    match found {
-        Ok(value) => Ok(Some(value)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error),
-    }
 }

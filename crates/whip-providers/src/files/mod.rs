@@ -1,15 +1,20 @@
 //! File stores: a root that no path can leave, and globs for what may be read and written in it.
 
 mod globs;
+#[cfg(not(target_family = "wasm"))]
 mod local;
 mod path;
 mod store;
 
 use std::io::{self, Read, Seek};
+use std::path::Path;
+use std::sync::Arc;
 
 pub use globs::{Globs, Policy};
+#[cfg(not(target_family = "wasm"))]
 pub use local::LocalFiles;
-pub(crate) use local::{if_present, is_live_database};
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use local::is_live_database;
 pub use path::StorePath;
 pub use store::{FileStore, Walk};
 
@@ -20,6 +25,10 @@ pub trait Files: Send + Sync {
     /// The path with every link followed, or `None` if one leads out of the root.
     /// The file need not exist.
     fn resolve(&self, path: &StorePath) -> io::Result<Option<StorePath>>;
+
+    fn is_live_database(&self, _path: &str) -> bool {
+        false
+    }
 
     fn entry(&self, path: &StorePath) -> io::Result<Option<Entry>>;
 
@@ -32,6 +41,33 @@ pub trait Files: Send + Sync {
     fn write(&self, path: &StorePath, bytes: &[u8], mode: WriteMode) -> io::Result<()>;
 
     fn remove(&self, path: &StorePath) -> io::Result<()>;
+}
+
+/// Where file stores lie: it gives the files under any root.
+#[derive(Clone)]
+pub struct Volume(Arc<OpenRoot>);
+
+type OpenRoot = dyn Fn(&Path) -> Arc<dyn Files> + Send + Sync;
+
+impl Volume {
+    pub fn new(open: impl Fn(&Path) -> Arc<dyn Files> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(open))
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    pub fn disk() -> Self {
+        Self::new(|root| Arc::new(LocalFiles::new(root)))
+    }
+
+    pub fn at(&self, root: &Path) -> Arc<dyn Files> {
+        (self.0)(root)
+    }
+
+    /// A store in which anything may be read and written.
+    pub fn unrestricted(&self, root: impl AsRef<Path>) -> FileStore {
+        let policy = Policy { read: Globs::everything(), write: Globs::everything() };
+        FileStore::new(self.at(root.as_ref()), policy)
+    }
 }
 
 /// An open file.
@@ -106,5 +142,14 @@ fn size(bytes: u64) -> String {
         30.. => format!("{} GiB", bytes >> 30),
         20.. => format!("{} MiB", bytes >> 20),
         _ => format!("{bytes} bytes"),
+    }
+}
+
+/// Treats a missing file as `None`.
+pub(crate) fn if_present<T>(found: io::Result<T>) -> io::Result<Option<T>> {
+    match found {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
     }
 }

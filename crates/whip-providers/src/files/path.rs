@@ -23,7 +23,8 @@ impl StorePath {
         if self.0.is_empty() { "." } else { &self.0 }
     }
 
-    pub(super) fn into_child(mut self, name: &str) -> Self {
+    /// `name` must be one name of a folder's listing.
+    pub fn into_child(mut self, name: &str) -> Self {
         if !self.0.is_empty() {
             self.0.push('/');
         }

@@ -1,10 +1,7 @@
 use std::io::{self, Read};
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{
-    Contents, Entry, EntryKind, FileError, Files, Globs, LocalFiles, Policy, StorePath, WriteMode,
-};
+use super::{Contents, Entry, EntryKind, FileError, Files, Policy, StorePath, WriteMode};
 use crate::text;
 
 /// Files behind a policy, which judges each path after its links are followed.
@@ -28,9 +25,9 @@ impl FileStore {
     }
 
     /// A folder on disk in which anything may be read and written.
-    pub fn unrestricted(root: impl Into<PathBuf>) -> Self {
-        let policy = Policy { read: Globs::everything(), write: Globs::everything() };
-        Self::new(Arc::new(LocalFiles::new(root)), policy)
+    #[cfg(not(target_family = "wasm"))]
+    pub fn unrestricted(root: impl AsRef<std::path::Path>) -> Self {
+        super::Volume::disk().unrestricted(root)
     }
 
     pub fn read(&self, path: &str, max_bytes: u64) -> Result<Vec<u8>, FileError> {

@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use tokio::time::{Instant, timeout_at};
+use crate::platform::{self, Instant, until};
 
 #[derive(Debug, Default)]
 pub(super) struct Backlog {
@@ -33,7 +33,7 @@ impl Backlog {
         let Some(first_deadline) = sent.checked_add(timeout) else { return Some(call.await) };
         let mut deadline = first_deadline;
         loop {
-            if let Ok(answer) = timeout_at(deadline, &mut call).await {
+            if let Some(answer) = platform::timeout(until(deadline), &mut call).await {
                 *latest() = Some(Answered { sent, at: Instant::now() });
                 return Some(answer);
             }

@@ -10,7 +10,7 @@ use whip_models::Price;
 
 use super::config_file::{self, ConfigError};
 use super::settings::Variables;
-use crate::process::Environment;
+use crate::Environment;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]

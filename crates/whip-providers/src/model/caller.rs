@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use reqwest::Url;
+use url::Url;
 use whip_ir::{Blockage, Category, Usage, text};
 use whip_models::{Backend, HttpRequest, ModelError, Prompt, Reply, Tokens};
 
@@ -90,6 +90,7 @@ impl Caller {
         let scrubber = settings.keys.scrubber([to.key.clone()]);
         let mut delivery = Delivery {
             url: &to.url,
+            broker: None,
             key: Some((&to.key, Backend::OpenaiGeneric)),
             request: HttpRequest { headers: &[], body },
             timeout: patience.time,

@@ -2,25 +2,23 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use reqwest::header::{CONTENT_TYPE, HeaderValue};
-use reqwest::{Client, Request, StatusCode, Url};
 use secrecy::ExposeSecret;
+use url::Url;
 use whip_ir::Timestamp;
 use whip_ir::limits::{HTTP_BODY_BYTES, MIB};
 use whip_models::{Backend, HttpRequest, HttpResponse, ModelError, Prompt, Reply, Retries};
 
 use super::backlog::Backlog;
+use super::broker;
 use super::endpoint::Endpoint;
 use super::keys::{Key, Scrubber};
 use super::pace::Pace;
-use crate::net;
+use crate::net::{self, Client, Received, Request, SendError};
+use crate::platform::{self, Instant};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Below the five seconds after which many servers hang up. A call that is sent on a closing
-/// connection looks like one that went unanswered, and those are not repeated.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+const TOO_MANY_REQUESTS: u16 = 429;
 /// A gateway's status for a request that it dropped before the answer came.
 const CLIENT_CLOSED: u16 = 499;
 
@@ -46,6 +44,8 @@ pub struct Patience {
 /// One request on its way.
 pub(super) struct Delivery<'a> {
     pub url: &'a Url,
+    /// If there is one, the request goes through it, and `key` is its token.
+    pub broker: Option<&'a Url>,
     /// With the backend whose header carries it.
     pub key: Option<(&'a Key, Backend)>,
     pub request: HttpRequest,
@@ -59,6 +59,7 @@ impl<'a> Delivery<'a> {
     pub(super) fn of(endpoint: &'a Endpoint, prompt: &Prompt<'_>) -> Self {
         Self {
             url: &endpoint.url,
+            broker: endpoint.broker.as_ref(),
             key: endpoint.key.as_ref().map(|key| (key, endpoint.model.backend)),
             request: endpoint.model.request(prompt, endpoint.max_tokens),
             timeout: endpoint.timeout,
@@ -75,17 +76,41 @@ impl<'a> Delivery<'a> {
         self.max_attempts.is_none_or(|most| self.attempts < most && wait < self.time_left(since))
     }
 
-    fn network_error(&self, error: reqwest::Error) -> ModelError {
-        let server = self.url.origin().ascii_serialization();
-        ModelError::Network(if error.is_connect() || error.is_builder() {
-            format!("cannot connect to {server}: {}", net::root_cause(error))
-        } else {
-            format!("{server} did not answer ({}){}", net::root_cause(error), self.not_repeated())
+    /// Where it is sent first.
+    fn server(&self) -> &Url {
+        self.broker.unwrap_or(self.url)
+    }
+
+    fn http(&self) -> Request {
+        let HttpRequest { headers, body } = &self.request;
+        let (url, max_bytes) = (self.server().clone(), HTTP_BODY_BYTES);
+        if let Some((token, backend)) = self.key.filter(|_| self.broker.is_some()) {
+            let body = broker::envelope(backend, self.url, &self.request);
+            return Request {
+                url,
+                headers: vec![net::bearer(&token.secret)],
+                body: Some(body),
+                max_bytes,
+            };
+        }
+        let key = self.key.map(|(key, backend)| backend.key_header(key.secret.expose_secret()));
+        let headers = headers.iter().map(|(name, value)| (*name, (*value).to_owned()));
+        Request { url, headers: headers.chain(key).collect(), body: Some(body.clone()), max_bytes }
+    }
+
+    fn network_error(&self, error: SendError) -> ModelError {
+        let server = self.server().origin().ascii_serialization();
+        ModelError::Network(match error {
+            SendError::Connect(cause) => format!("cannot connect to {server}: {cause}"),
+            SendError::Unanswered(cause) => {
+                format!("{server} did not answer ({cause}){}", self.not_repeated())
+            }
         })
     }
 
     fn timed_out(&self) -> ModelError {
-        let (server, seconds) = (self.url.origin().ascii_serialization(), self.timeout.as_secs());
+        let (server, seconds) =
+            (self.server().origin().ascii_serialization(), self.timeout.as_secs());
         let note = self.not_repeated();
         ModelError::TimedOut(format!("{server} gave no answer within {seconds} seconds{note}"))
     }
@@ -112,21 +137,18 @@ impl Providers {
         delivery: &mut Delivery<'_>,
         scrubber: &Scrubber,
     ) -> Result<HttpResponse, ModelError> {
-        let provider = self.at(delivery.url).map_err(|error| delivery.network_error(error))?;
+        let provider = self.at(delivery.server()).map_err(|error| delivery.network_error(error))?;
         let mut response = provider.send(delivery).await?;
         response.body = scrubber.scrub(String::from_utf8_lossy(&response.body)).into_owned().into();
         Ok(response)
     }
 
-    fn at(&self, url: &Url) -> reqwest::Result<Arc<Provider>> {
+    fn at(&self, url: &Url) -> Result<Arc<Provider>, SendError> {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(provider) = known.get(url) {
             return Ok(Arc::clone(provider));
         }
-        let client = net::client_for(url)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .build()?;
+        let client = Client::new(url)?;
         let provider =
             Arc::new(Provider { client, pace: Pace::default(), backlog: Backlog::default() });
         known.insert(url.clone(), Arc::clone(&provider));
@@ -141,64 +163,41 @@ impl Provider {
         loop {
             self.pace.turn().await;
             delivery.attempts += 1;
-            let answer = self.backlog.wait(delivery.time_left(since), self.exchange(delivery));
+            let answer =
+                self.backlog.wait(delivery.time_left(since), self.client.send(delivery.http()));
             let (wait, last) = match answer.await.ok_or_else(|| delivery.timed_out())? {
-                Ok(None) => {
+                Ok(Received { truncated: true, .. }) => {
                     let limit = HTTP_BODY_BYTES / MIB;
                     return Err(ModelError::InvalidOutput(format!(
                         "it is larger than the limit of {limit} MiB"
                     )));
                 }
-                Ok(Some(response)) if response.is_success() => {
+                Ok(Received { response, .. }) if response.is_success() => {
                     self.pace.succeeded();
                     return Ok(response);
                 }
-                Ok(Some(response)) if is_repeatable && response.status == CLIENT_CLOSED => {
+                Ok(Received { response, .. })
+                    if is_repeatable && response.status == CLIENT_CLOSED =>
+                {
                     (retries.after_connect_failure(fastrand::f64()), Ok(response))
                 }
-                Ok(Some(response)) => {
+                Ok(Received { response, .. }) => {
                     (retries.after(&response, Timestamp::now(), fastrand::f64()), Ok(response))
                 }
                 Err(error) => {
                     let wait = retries.after_connect_failure(fastrand::f64());
-                    let wait = wait.filter(|_| is_repeatable || error.is_connect());
+                    let wait =
+                        wait.filter(|_| is_repeatable || matches!(error, SendError::Connect(_)));
                     (wait, Err(delivery.network_error(error)))
                 }
             };
             let Some(wait) = wait.filter(|wait| delivery.has_room_after(*wait, since)) else {
                 return last;
             };
-            if last.is_ok_and(|response| response.status == StatusCode::TOO_MANY_REQUESTS) {
+            if last.is_ok_and(|response| response.status == TOO_MANY_REQUESTS) {
                 self.pace.throttled(wait);
             }
-            tokio::time::sleep(wait).await;
+            platform::sleep(wait).await;
         }
-    }
-
-    /// `None` if the response is too large.
-    async fn exchange(&self, delivery: &Delivery<'_>) -> reqwest::Result<Option<HttpResponse>> {
-        let response = self.client.execute(self.request(delivery)?).await?;
-        let status = response.status().as_u16();
-        let headers = response.headers().iter();
-        let headers = headers
-            .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())));
-        let headers = headers.collect();
-        let (body, truncated) = net::read_body(response, HTTP_BODY_BYTES).await?;
-        Ok((!truncated).then_some(HttpResponse { status, headers, body }))
-    }
-
-    fn request(&self, delivery: &Delivery<'_>) -> reqwest::Result<Request> {
-        let (mut builder, request) = (self.client.post(delivery.url.clone()), &delivery.request);
-        for (name, value) in request.headers {
-            builder = builder.header(*name, *value);
-        }
-        if let Some((key, backend)) = delivery.key {
-            let (name, value) = backend.key_header(key.secret.expose_secret());
-            builder = builder.header(name, value);
-        }
-        builder
-            .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
-            .body(request.body.clone())
-            .build()
     }
 }

@@ -5,9 +5,9 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::path::Path;
 use std::time::Duration;
 
-use reqwest::Url;
 use serde::Deserialize;
 use serde_json::Value as Json;
+use url::Url;
 use whip_ir::{Blockage, CapabilityBinding, Category, Digest, Text, Usage, text};
 use whip_models::{Backend, Model, Price, Prompt, Tokens};
 
@@ -31,6 +31,8 @@ pub struct Endpoint {
     pub max_tokens: u32,
     pub timeout: Duration,
     pub(crate) url: Url,
+    /// With a broker, `key` is its token.
+    pub(crate) broker: Option<Url>,
     pub(crate) context_window: u64,
     price: Option<Price>,
 }
@@ -191,6 +193,7 @@ impl ModelSettings {
                 refined.timeout_secs.map_or(TIMEOUT_SECS, NonZeroU32::get).into(),
             ),
             url,
+            broker: self.broker.as_ref().map(|broker| broker.url.clone()),
             context_window: refined.context_window.map_or(CONTEXT_WINDOW, NonZeroU64::get),
             price: self.bindings.price(backend.name(), name).cloned(),
         }))
@@ -204,7 +207,7 @@ impl ModelSettings {
     ) -> Result<Option<Key>, Blockage> {
         let refused = |detail: Text| blockage(Category::Credentials, detail);
         require_confidential(url)?;
-        let key = match given {
+        let key = match self.broker.as_ref().map(|broker| broker.token.clone()).or(given) {
             Some(key) => Some(key),
             None => self.keys.find(backend).map_err(|error| refused(text!("{error}")))?,
         };

@@ -80,7 +80,7 @@ pub struct Keys {
 }
 
 impl Keys {
-    pub fn new(environment: &crate::process::Environment) -> Self {
+    pub fn new(environment: &crate::Environment) -> Self {
         let variables = Variables::new(environment);
         Self { file: variables.config_folder().map(|folder| folder.join("auth.json")), variables }
     }

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod bindings;
+mod broker;
 mod caller;
 mod client;
 mod coerce;
@@ -18,6 +19,7 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 
 pub use bindings::{Binding, Bindings, BindingsError, Surface};
+#[cfg(not(target_family = "wasm"))]
 pub(crate) use bindings::{CommandLine, WorkspacePolicy};
 pub use caller::{Called, Caller, Service};
 pub use client::Patience;
@@ -27,7 +29,7 @@ pub(crate) use journal::{Halt, Journal};
 pub(crate) use keys::Scrubber;
 pub use keys::{Key, KeyError, KeySource, Keys};
 pub(crate) use settings::{BaseUrl, Variables};
-pub use settings::{ModelOptions, ModelSettings, SettingsError};
+pub use settings::{DISKLESS_WORKSPACE, ModelOptions, ModelSettings, SettingsError};
 use whip_ir::{
     Admission, Agent, AgentKind, Blockage, Category, EffectKind, Job, Pool, Recovery, Report,
     Start, Text, Usage, Value, object, text,
@@ -39,6 +41,7 @@ use self::client::Providers;
 use self::record::TurnRecord;
 use crate::Link;
 use crate::agent::{OwnedTurn, Tables, WorkspaceLease};
+#[cfg(not(target_family = "wasm"))]
 use crate::delegate::Delegation;
 
 const FIXTURE: &str = "fixture";
@@ -63,6 +66,7 @@ enum Plan {
     Fixture(Text),
     Coerce(Box<Endpoint>),
     Owned(Box<OwnedTurn>),
+    #[cfg(not(target_family = "wasm"))]
     Delegate(Box<Delegation>),
 }
 
@@ -96,6 +100,7 @@ impl Models {
             Plan::Owned(_) => {
                 Start::new(text!("{}", AgentKind::Owned), Recovery::Resume, Pool::Descriptor)
             }
+            #[cfg(not(target_family = "wasm"))]
             Plan::Delegate(delegation) => delegation.start(),
         });
         start.map_or_else(Admission::Blocked, Admission::Start)
@@ -116,6 +121,7 @@ impl Models {
                     Box::pin(coerce::run(&host, &job, &endpoint, link)).await
                 }
                 Ok(Plan::Owned(turn)) => Box::pin(turn.run(&host, &job, link)).await,
+                #[cfg(not(target_family = "wasm"))]
                 Ok(Plan::Delegate(delegation)) => Box::pin(delegation.run(&host, &job, link)).await,
                 // A file changed since the job was admitted. The next admission says how.
                 Err(_) => Report { used: Some(Usage::default()), ..Report::requeue() },
@@ -165,6 +171,7 @@ impl Host {
             return Ok(Plan::Fixture(text!("{}", agent.kind.unwrap_or(AgentKind::Fixture))));
         }
         let kind = agent.kind.or(self.settings.provider).unwrap_or(AgentKind::Owned);
+        #[cfg_attr(target_family = "wasm", expect(unused_variables))]
         let binding = self.binding(agent, kind)?;
         if let Some(policy) = self.settings.policy.as_ref().filter(|_| kind == AgentKind::Owned) {
             governance::check_grants(policy, job.site.workflow(), &authority)?;
@@ -174,6 +181,14 @@ impl Host {
             AgentKind::Owned => {
                 Plan::Owned(Box::new(OwnedTurn::plan(&self.settings, job, agent, authority)?))
             }
+            #[cfg(target_family = "wasm")]
+            _ => {
+                return Err(blockage(
+                    Category::Capability,
+                    text!("this host cannot run `{kind}` agents"),
+                ));
+            }
+            #[cfg(not(target_family = "wasm"))]
             _ => Plan::Delegate(Box::new(Delegation::plan(
                 &self.settings,
                 kind,

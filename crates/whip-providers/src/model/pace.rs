@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until};
+use crate::platform::{Instant, sleep, until};
 
 const FIRST_GAP: Duration = Duration::from_millis(10);
 const LONGEST_GAP: Duration = Duration::from_secs(2);
@@ -30,7 +30,7 @@ impl Pace {
     pub(super) async fn turn(&self) {
         let _first_in_line = self.queue.lock().await;
         while let Some(due) = self.due().filter(|due| *due > Instant::now()) {
-            sleep_until(due).await;
+            sleep(until(due)).await;
         }
         self.state().last_sent = Some(Instant::now());
     }

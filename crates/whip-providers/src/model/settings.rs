@@ -6,19 +6,24 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use reqwest::Url;
+use secrecy::SecretString;
+use url::Url;
 use whip_ir::{AgentKind, Program};
 use whip_models::fixture::Fixture;
 use whip_models::{Backend, Model, ModelNameError};
 use whip_policy::Policy;
 
 use super::bindings::{Bindings, BindingsError};
+use super::broker::Broker;
 use super::endpoint::profile_key_variables;
 use super::keys::Keys;
-use crate::agent::AgentSettings;
-use crate::delegate::DelegateSettings;
+use crate::Environment;
+use crate::agent::{AgentSettings, Shelf, Site, Skill};
+use crate::files::Volume;
 use crate::net::{self, NotHttp};
-use crate::process::Environment;
+
+/// Where relative paths start, on a host with no disk.
+pub const DISKLESS_WORKSPACE: &str = "/workspace";
 
 /// What the command line says. A flag beats its variable.
 #[derive(Clone, Debug, Default)]
@@ -51,7 +56,9 @@ pub struct ModelSettings {
     pub(crate) keys: Keys,
     pub(crate) bindings: Bindings,
     pub(crate) agents: AgentSettings,
-    pub(crate) delegates: DelegateSettings,
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) delegates: crate::delegate::DelegateSettings,
+    pub(crate) broker: Option<Broker>,
     pub(crate) policy: Option<Arc<Policy>>,
 }
 
@@ -64,6 +71,7 @@ pub enum SettingsError {
 }
 
 impl ModelSettings {
+    #[cfg(not(target_family = "wasm"))]
     pub fn new(options: ModelOptions, environment: &Environment) -> Result<Self, SettingsError> {
         let bindings =
             Bindings::load(&Bindings::paths(options.provider_configs.clone(), environment))?;
@@ -71,10 +79,34 @@ impl ModelSettings {
     }
 
     /// As [`Self::new`], but reads no binding file.
+    #[cfg(not(target_family = "wasm"))]
     pub fn with_bindings(
         options: ModelOptions,
         environment: &Environment,
         bindings: Bindings,
+    ) -> Result<Self, SettingsError> {
+        let site = Site::on_disk(&Variables::new(environment), options.store.as_deref())?;
+        Self::read(options, environment, bindings, site)
+    }
+
+    /// For a host with no disk, which keeps files in `volume` and may leave keys to a broker.
+    pub fn diskless(
+        options: ModelOptions,
+        environment: &Environment,
+        volume: Volume,
+        skills: Vec<Skill>,
+    ) -> Result<Self, SettingsError> {
+        let site =
+            Site { workspace: DISKLESS_WORKSPACE.into(), volume, skills: Shelf::Given(skills) };
+        let broker = Broker::read(&Variables::new(environment))?;
+        Ok(Self { broker, ..Self::read(options, environment, Bindings::default(), site)? })
+    }
+
+    fn read(
+        options: ModelOptions,
+        environment: &Environment,
+        bindings: Bindings,
+        site: Site,
     ) -> Result<Self, SettingsError> {
         let variables = Variables::new(environment);
         let base_url = match &options.base_url {
@@ -96,8 +128,10 @@ impl ModelSettings {
             profiles: variables.path("PROVIDER_PROFILES"),
             keys: Keys::new(environment),
             bindings,
-            agents: AgentSettings::read(&variables, options.store.as_deref(), options.tools)?,
-            delegates: DelegateSettings::read(&variables)?,
+            agents: AgentSettings::read(&variables, site, options.store.as_deref(), options.tools)?,
+            #[cfg(not(target_family = "wasm"))]
+            delegates: crate::delegate::DelegateSettings::read(&variables)?,
+            broker: None,
             policy: None,
         };
         Ok(Self { environment: environment.clone().hiding(settings.key_variables()), ..settings })
@@ -215,6 +249,27 @@ impl Variables {
         suffix: &str,
     ) -> Result<Option<T>, SettingsError> {
         self.text(suffix).map(|text| parse(&ours(suffix), text)).transpose()
+    }
+
+    /// A server's address and its bearer token, which are set together or not at all.
+    pub(crate) fn service(
+        &self,
+        address: &str,
+        token: &str,
+    ) -> Result<Option<(Url, SecretString)>, SettingsError> {
+        let invalid =
+            |name: &str, problem| Err(SettingsError::Invalid { name: name.into(), problem });
+        match (self.plain(address).map(|url| parse(address, url)).transpose()?, self.plain(token)) {
+            (None, None) => Ok(None),
+            (None, Some(_)) => invalid(address, format!("it must be set, since {token} is")),
+            (Some(_), None) => invalid(token, format!("it must be set, since {address} is")),
+            (Some(BaseUrl(url)), Some(token)) if net::is_confidential(&url) => {
+                Ok(Some((url, token.into())))
+            }
+            (Some(_), Some(_)) => {
+                invalid(address, "a token travels only over HTTPS or to this machine".into())
+            }
+        }
     }
 
     pub(crate) fn config_folder(&self) -> Option<PathBuf> {

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use reqwest::Url;
+use url::Url;
 
 #[derive(Clone, Debug, Default)]
 pub struct AddressGuard {
@@ -45,6 +45,16 @@ fn canonical(host: &str) -> String {
 }
 
 impl AddressGuard {
+    /// The guard of `source http`.
+    pub fn for_sources(environment: &crate::Environment) -> Self {
+        let text = |name| environment.text(name).unwrap_or_default();
+        Self {
+            allow_private: text("WHIPPLESCRIPT_HTTP_SOURCE_ALLOW_PRIVATE") == "1",
+            allow: Hosts::parse(text("WHIPPLESCRIPT_HTTP_SOURCE_ALLOW")),
+            ..Self::default()
+        }
+    }
+
     pub fn check_host(&self, host: &str) -> Result<(), Refusal> {
         let host = canonical(host);
         if self.block.contains(&host) {

@@ -66,3 +66,15 @@ impl Worker {
         Ok(())
     }
 }
+
+impl whip_operations::Clerk for Worker {
+    type Error = Error;
+
+    fn archive(&mut self) -> &mut whip_engine::Archive {
+        self.engine.archive()
+    }
+
+    fn command(&mut self, id: InstanceId, command: Command) -> Result<Receipt, Error> {
+        self.command(id, command)
+    }
+}

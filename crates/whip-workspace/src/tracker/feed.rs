@@ -8,6 +8,14 @@ use super::table::{Stored, alias, last_change, select_issues};
 use crate::{Database, Workspace};
 
 impl Workspace {
+    /// When the next claim after `now` runs out, which may make its issue ready.
+    pub fn next_claim_expiry(&mut self, now: Timestamp) -> Result<Option<Timestamp>, StoreError> {
+        let query = "SELECT min(claim_expires_at) FROM issues WHERE claim_expires_at > $1";
+        self.read(Database::Tracker, |sql| {
+            Ok(sql.one(query, &params![now], |row| row.get(0))?.flatten())
+        })
+    }
+
     /// The issues of a queue that changed after the position `since`, oldest issue first, and the
     /// position to ask from next time. From 0 it gives what is ready now.
     pub fn ready_changes(

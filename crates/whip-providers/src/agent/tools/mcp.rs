@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
-use whip_ir::{Digest, Grant};
-use whip_models::ToolSpec;
+use whip_ir::{Blockage, Category, Digest, Grant, Workflow};
+use whip_models::{Authority, ToolSpec};
 
 use super::{Tool, ToolResult, cut};
-use crate::mcp::{Connection, Drift, LiveTool, McpError, Server, identifier};
+use crate::mcp::{Connection, Drift, LiveTool, McpError, Registry, Server, identifier};
+use crate::model::{ModelSettings, blockage};
 use crate::process::Environment;
 
 const MAX_NAME_BYTES: usize = 64;
@@ -19,6 +20,29 @@ pub(in crate::agent) struct Granted {
     pub(in crate::agent) name: String,
     pub(in crate::agent) server: Server,
     pub(in crate::agent) grant: Grant,
+}
+
+/// A grant that names nothing else names an MCP server.
+pub(in crate::agent) fn granted_servers(
+    settings: &ModelSettings,
+    workflow: &Workflow,
+    authority: &Authority,
+) -> Result<Vec<Granted>, Blockage> {
+    let misconfigured = |detail: String| blockage(Category::ProviderConfig, detail);
+    let grants = authority.grants.iter().filter(|grant| workflow.grants_a_server(&grant.resource));
+    let servers = grants.map(|grant| {
+        let registered = settings.agents.mcp.as_ref().map(Registry::servers).transpose();
+        let mut registered = registered.map_err(|error| misconfigured(error.to_string()))?.into_iter().flatten();
+        let resource = &grant.resource;
+        let (name, server) = registered.find(|(name, _)| identifier(name) == *resource).ok_or_else(|| {
+            misconfigured(format!("`{resource}` is not a declared resource or a known MCP server; `whip mcp add {resource}` registers one"))
+        })?;
+        Ok(Granted { name, server, grant: grant.clone() })
+    });
+    let mut servers = servers.collect::<Result<Vec<_>, _>>()?;
+    let floor = settings.policy.as_ref().and_then(|policy| policy.envelope().mcp_min_rung);
+    servers.retain(|granted| floor.is_none_or(|floor| granted.server.rung() >= floor));
+    Ok(servers)
 }
 
 impl Granted {

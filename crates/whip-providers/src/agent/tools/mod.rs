@@ -1,6 +1,7 @@
 //! The tools of the agent loop. Each is offered only under its grant.
 
 pub(super) mod files;
+#[cfg(not(target_family = "wasm"))]
 pub(super) mod mcp;
 pub(super) mod memory;
 pub(super) mod search;
@@ -59,7 +60,7 @@ impl Tool {
         let state = Arc::clone(state);
         Self::new(spec::<A>(name), move |arguments, _| {
             let state = Arc::clone(&state);
-            async move { tokio::task::spawn_blocking(move || run(&state, arguments)).await? }
+            async move { crate::platform::blocking(move || run(&state, arguments)).await? }
         })
     }
 

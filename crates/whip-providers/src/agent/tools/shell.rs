@@ -8,12 +8,12 @@ use std::time::Duration;
 use bashkit::{Bash, ExecutionLimits, FsLimits, InMemoryFs, VfsEntry, VfsEntryKind, VfsSnapshot};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::task::spawn_blocking;
 use whip_ir::limits::MIB;
 
 use super::{Tool, ToolError, ToolResult, spec};
 use crate::agent::mounts::{MAX_WALKED_FILES, Mounts, SHELL_ROOT};
 use crate::files::{StorePath, WriteMode};
+use crate::platform::blocking;
 
 const MAX_TOTAL_BYTES: u64 = 32 << 20;
 const MAX_FILE_BYTES: u64 = 8 << 20;
@@ -42,7 +42,7 @@ pub(in crate::agent) fn tool(mounts: &Arc<Mounts>) -> Tool {
 
 async fn run(mounts: Arc<Mounts>, script: Script) -> ToolResult {
     let source = Arc::clone(&mounts);
-    let (before, files) = spawn_blocking(move || copy_in(&source)).await??;
+    let (before, files) = blocking(move || copy_in(&source)).await??;
     let limits = ExecutionLimits::new()
         .timeout(Duration::from_secs(
             script.timeout.unwrap_or(TIMEOUT_SECS).clamp(1, MAX_TIMEOUT_SECS),
@@ -59,7 +59,7 @@ async fn run(mounts: Arc<Mounts>, script: Script) -> ToolResult {
     if ran.stdout_truncated || ran.stderr_truncated {
         output.push_str("\n[the output was cut at 1 MiB]");
     }
-    let landed = spawn_blocking(move || land(&mounts, &before, &files)).await?;
+    let landed = blocking(move || land(&mounts, &before, &files)).await?;
     match (landed, ran.exit_code) {
         (Err(error), _) => Err(format!("{output}\n{error}").trim_start().into()),
         (Ok(()), 0) => Ok(output),

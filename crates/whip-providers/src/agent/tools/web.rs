@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use htmd::HtmlToMarkdown;
 use htmd::options::{NestingDepthLimit, Options};
-use reqwest::Url;
 use schemars::JsonSchema;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
-use whip_models::Authority;
+use url::Url;
+use whip_models::{Authority, HttpResponse};
 
 use super::{Tool, ToolResult, spec};
 use crate::model::{BaseUrl, Key, KeySource, SettingsError, Variables};
-use crate::net::{self, AddressGuard, FetchError, Hosts};
-use crate::text;
+use crate::net::{self, AddressGuard, Client, FetchError, Hosts, Request};
+use crate::{platform, text};
 
 pub(in crate::agent) const RESOURCE: &str = "web";
 const MAX_BYTES: usize = 2_000_000;
@@ -79,7 +79,7 @@ async fn fetch(settings: Arc<WebSettings>, Fetch { url, max_bytes }: Fetch) -> T
     }
     let mut text = text::decode_lossy(&page.body).0.into_owned();
     if page.content_type.is_some_and(|kind| kind.contains("html")) {
-        text = tokio::task::spawn_blocking(move || markdown(&text)).await??;
+        text = platform::blocking(move || markdown(&text)).await??;
     }
     Ok(if page.truncated {
         format!("{text}\n[only the first {max_bytes} bytes were fetched]")
@@ -149,9 +149,9 @@ async fn search(settings: Arc<WebSettings>, search: Search) -> ToolResult {
         .append_pair("q", format!("{} {}", search.query, sites.join(" OR ")).trim())
         .append_pair("count", &search.count.unwrap_or(10).clamp(1, MAX_RESULTS).to_string())
         .extend_pairs(search.freshness.map(|freshness| ("freshness", freshness)));
-    let (status, body) = ask(url, key).await?;
-    if !status.is_success() {
-        return Err(format!("the search service answered HTTP {status}").into());
+    let answer = ask(url, key).await?;
+    if !answer.is_success() {
+        return Err(format!("the search service answered HTTP {}", answer.status).into());
     }
     let wanted = AddressGuard {
         allow: with_subdomains(&allowed),
@@ -164,21 +164,21 @@ async fn search(settings: Arc<WebSettings>, search: Search) -> ToolResult {
             wanted.check_host(&host).and(settings.guard.check_host(&host)).is_ok()
         })
     };
-    let hits = serde_json::from_slice::<Found>(&body)?.web.results.into_iter().filter(is_shown);
+    let hits =
+        serde_json::from_slice::<Found>(&answer.body)?.web.results.into_iter().filter(is_shown);
     let hits = hits
         .map(|hit| format!("{}\n{}\n{}", hit.title, hit.url, hit.description.unwrap_or_default()));
     Ok(hits.collect::<Vec<_>>().join("\n\n"))
 }
 
-async fn ask(url: Url, key: &Key) -> Result<(reqwest::StatusCode, Vec<u8>), FetchError> {
-    let request = net::client_for(&url)
-        .timeout(SEARCH_TIMEOUT)
-        .build()?
-        .get(url)
-        .header("accept", "application/json");
-    let response =
-        request.header("x-subscription-token", key.secret.expose_secret()).send().await?;
-    Ok((response.status(), net::read_body(response, MAX_BYTES).await?.0))
+async fn ask(url: Url, key: &Key) -> Result<HttpResponse, FetchError> {
+    let headers = vec![
+        ("accept", "application/json".to_owned()),
+        ("x-subscription-token", key.secret.expose_secret().to_owned()),
+    ];
+    let client = Client::new(&url)?;
+    let sending = client.send(Request { url, headers, body: None, max_bytes: MAX_BYTES });
+    Ok(platform::timeout(SEARCH_TIMEOUT, sending).await.ok_or(FetchError::Timeout)??.response)
 }
 
 fn with_subdomains(domains: &[String]) -> Hosts {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use whip_engine::Archive;
 use whip_ir::Text;
-use whip_store::{Access, Batch, Connection, Journal, Param, Sql, StoreError, Visit};
+use whip_store::{Access, Batch, Connection, Journal, Param, Sql, StoreError, Visit, Work};
 use whip_workspace::{Database, Workspace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,6 @@ pub(super) struct Disk {
 struct Flaky {
     database: Shared,
     fuse: Arc<Mutex<Fuse>>,
-    access: Access,
     place: Text,
 }
 
@@ -57,12 +56,7 @@ impl Disk {
     fn connect(&self, which: Option<Database>) -> Box<dyn Connection> {
         let open = || Arc::new(Mutex::new(crate::database()));
         let database = self.databases.lock().unwrap().entry(which).or_insert_with(open).clone();
-        Box::new(Flaky {
-            database,
-            fuse: self.fuse.clone(),
-            access: Access::Read,
-            place: "disk".into(),
-        })
+        Box::new(Flaky { database, fuse: self.fuse.clone(), place: "disk".into() })
     }
 }
 
@@ -71,19 +65,16 @@ impl Flaky {
         self.database.lock().unwrap()
     }
 
-    fn attempt(&self, commit: impl FnOnce() -> Result<(), StoreError>) -> Result<(), StoreError> {
+    /// Counts a commit.
+    fn next_fault(&self) -> Option<Fault> {
         let mut fuse = self.fuse.lock().unwrap();
         let number = fuse.commits;
         fuse.commits += 1;
-        let failure = StoreError::Unavailable {
-            place: self.place.clone(),
-            cause: "a fault was injected".into(),
-        };
-        match fuse.armed.take_if(|(at, _)| *at == number) {
-            None => commit(),
-            Some((_, Fault::Lost)) => Err(failure),
-            Some((_, Fault::Unacknowledged)) => commit().and(Err(failure)),
-        }
+        fuse.armed.take_if(|(at, _)| *at == number).map(|(_, fault)| fault)
+    }
+
+    fn failure(&self) -> StoreError {
+        StoreError::Unavailable { place: self.place.clone(), cause: "a fault was injected".into() }
     }
 }
 
@@ -115,20 +106,14 @@ impl Connection for Flaky {
         &self.place
     }
 
-    fn begin(&mut self, access: Access) -> Result<(), StoreError> {
-        self.access = access;
-        self.inner().begin(access)
-    }
-
-    fn commit(&mut self) -> Result<(), StoreError> {
-        match self.access {
-            Access::Read => self.inner().commit(),
-            Access::Write => self.attempt(|| self.inner().commit()),
-        }
-    }
-
-    fn rollback(&mut self) {
-        self.inner().rollback();
+    fn atomically(&mut self, access: Access, work: &mut Work<'_>) -> Result<(), StoreError> {
+        let mut fault = None;
+        self.inner().atomically(access, &mut |sql| {
+            let commits = work(sql);
+            fault = (commits && access == Access::Write).then(|| self.next_fault()).flatten();
+            commits && !matches!(fault, Some(Fault::Lost))
+        })?;
+        fault.map_or(Ok(()), |_| Err(self.failure()))
     }
 
     fn shrink(&mut self) -> Result<(), StoreError> {
@@ -136,6 +121,10 @@ impl Connection for Flaky {
     }
 
     fn write(&mut self, batch: &Batch<'_>) -> Result<(), StoreError> {
-        self.attempt(|| self.inner().write(batch))
+        match self.next_fault() {
+            None => self.inner().write(batch),
+            Some(Fault::Lost) => Err(self.failure()),
+            Some(Fault::Unacknowledged) => self.inner().write(batch).and(Err(self.failure())),
+        }
     }
 }

@@ -4,10 +4,17 @@ use serde_json::value::RawValue;
 use whip_ir::limits::HTTP_BODY_BYTES;
 use whip_ir::{Digest, Observation, Text, object, text};
 
-use super::PollError;
 use crate::net::{self, AddressGuard};
 
-pub(super) struct Http {
+/// Files are polled as often as a worker likes, but somebody else's server is not.
+pub const PAUSE: std::time::Duration = std::time::Duration::from_secs(15);
+
+// The URL is left out, as it may hold a token.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot poll the URL: {0}")]
+pub struct HttpFeedError(BadAnswer);
+
+pub struct HttpFeed {
     url: Text,
     guard: AddressGuard,
     /// The items of the last answer.
@@ -15,7 +22,7 @@ pub(super) struct Http {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum BadAnswer {
+enum BadAnswer {
     #[error(transparent)]
     Unreachable(#[from] net::FetchError),
     #[error("it answered with status {0}")]
@@ -28,14 +35,14 @@ pub enum BadAnswer {
     NotAnArray(#[from] serde_json::Error),
 }
 
-impl Http {
-    pub(super) fn new(url: Text, guard: AddressGuard) -> Self {
+impl HttpFeed {
+    pub fn new(url: Text, guard: AddressGuard) -> Self {
         Self { url, guard, seen: Vec::new() }
     }
 
     /// The items that differ from the one at their index in the last answer.
-    pub(super) async fn poll(&mut self) -> Result<Vec<Observation>, PollError> {
-        let items = self.fetch().await.map_err(PollError::Http)?;
+    pub async fn poll(&mut self) -> Result<Vec<Observation>, HttpFeedError> {
+        let items = self.fetch().await.map_err(HttpFeedError)?;
         let before = std::mem::replace(&mut self.seen, items.iter().map(Digest::of).collect());
         let fresh = items.into_iter().enumerate();
         let fresh = fresh.filter(|(index, _)| before.get(*index) != self.seen.get(*index));

@@ -1,0 +1,57 @@
+//! What a command's exit and output mean for its effect.
+
+use whip_ir::{
+    ClassId, ErrorClass, Extra, Failure, Job, Outcome, Report, Schema, Type, Value, object,
+};
+
+use crate::rows::{JsonRecords, RowError, read_json};
+use crate::{string, text};
+
+const STDOUT_CHARS: usize = 8192;
+
+#[derive(Default)]
+pub(super) struct Exited {
+    pub code: i32,
+    pub signal: Option<i32>,
+    pub stdout: Vec<u8>,
+    /// The end of standard output and error.
+    pub tail: String,
+}
+
+impl Exited {
+    pub(super) fn interpret(&self, job: &Job) -> Result<Report, Failure> {
+        let exit_code = self.code;
+        let failed = |reason: String| {
+            Failure::new(reason).details(object! { "exit_code": exit_code, "output": &*self.tail })
+        };
+        if let Some(signal) = self.signal {
+            return Err(failed(format!("the command was killed by signal {signal}")));
+        }
+        if exit_code != 0 {
+            let reason = format!("the command exited with code {exit_code}");
+            return Err(failed(reason).class(ErrorClass::NonzeroExit));
+        }
+        let invalid = |cause: RowError| {
+            let reason =
+                format!("the output does not fit `{}`: {cause}", string(&job.input, "schema"));
+            failed(reason).class(ErrorClass::InvalidOutput)
+        };
+        let (schema, request) = (&job.site.program.schema, job.site.request());
+        if request.rows.is_none() && !job.input.get("schema").is_null() {
+            let value = decode_one(&self.stdout, schema, &request.output).map_err(invalid)?;
+            return Ok(Outcome::Completed(value).into());
+        }
+        let each = |class: ClassId| read_json(&self.stdout, schema, class, Extra::Refuse);
+        let rows = request.rows.map(each).transpose().map_err(invalid)?.unwrap_or_default();
+        let stdout: String =
+            text::decode_lossy(&self.stdout).0.chars().take(STDOUT_CHARS).collect();
+        Ok(Report {
+            rows,
+            ..Outcome::Completed(object! { "exit_code": 0, "stdout": stdout }).into()
+        })
+    }
+}
+
+fn decode_one(stdout: &[u8], schema: &Schema, ty: &Type) -> Result<Value, RowError> {
+    JsonRecords::single(&text::decode(stdout)?)?.conform(schema, ty, Extra::Refuse)
+}

@@ -1,0 +1,203 @@
+//! Pinned scripts that run on another machine, under `whip executor`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+use url::Url;
+use whip_ir::limits::{HTTP_BODY_BYTES, MIB};
+use whip_ir::{
+    Admission, Blockage, Category, Failure, Job, Outcome, Pool, Recovery, Report, Start, Timestamp,
+    Value, object, text,
+};
+
+use super::exited::Exited;
+use super::{Script, ScriptFile};
+use crate::model::{SettingsError, Variables, blockage};
+use crate::net::{self, Client, Request};
+use crate::{Environment, platform, string};
+
+pub const PROTOCOL: &str = "whip-executor/1";
+pub const TOKEN_VARIABLE: &str = "WHIP_EXECUTOR_TOKEN";
+const URL_VARIABLE: &str = "WHIP_EXECUTOR_URL";
+
+pub const BODY_BYTES: usize = 2 * MIB;
+pub const STREAM_BYTES: usize = MIB / 2;
+pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(300);
+/// For the wait in the executor's queue, as well as the run.
+const PATIENCE: Duration = Duration::from_secs(3_600);
+/// The executor runs each effect once, however often it is sent.
+const RESEND_AFTER_SECS: [u64; 3] = [1, 4, 15];
+const TAIL_BYTES: usize = 8 << 10;
+
+/// The body of `POST /exec`. It has no `Debug`, as `env` may hold secrets.
+#[derive(Serialize, Deserialize)]
+pub struct ExecRequest {
+    pub protocol: String,
+    pub effect_id: String,
+    pub script_b64: String,
+    pub script_sha256: String,
+    pub script_ext: Option<String>,
+    pub argv: Vec<String>,
+    pub script_index: usize,
+    pub env: Option<BTreeMap<String, String>>,
+    /// A string is given to the script as it is, and any other value as JSON.
+    #[serde(default)]
+    pub stdin: Value,
+    pub timeout_ms: Option<u64>,
+    pub priority: Option<Priority>,
+}
+
+/// In the order in which waiting scripts start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Priority {
+    #[default]
+    Production,
+    Working,
+    Counterfactual,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ExecAnswer {
+    pub protocol: String,
+    pub effect_id: String,
+    /// -1 if a signal ended it.
+    pub exit_code: i32,
+    pub timed_out: bool,
+    pub stdout: String,
+    pub stdout_truncated: bool,
+    pub stderr: String,
+    pub stderr_truncated: bool,
+}
+
+/// A script of a manifest together with its file, for a host that has no disk.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Packed {
+    script: Script,
+    index: usize,
+    base64: String,
+}
+
+impl Packed {
+    pub fn new(script: Script, file: &ScriptFile) -> Self {
+        Self { script, index: file.index, base64: STANDARD.encode(&file.bytes) }
+    }
+}
+
+/// Performs `exec NAME with`, through the executor that the environment names.
+pub struct RemoteScripts {
+    executor: Option<(Url, SecretString)>,
+    scripts: BTreeMap<String, Packed>,
+    environment: Environment,
+}
+
+impl RemoteScripts {
+    pub fn new(
+        scripts: BTreeMap<String, Packed>,
+        environment: &Environment,
+    ) -> Result<Self, SettingsError> {
+        let mut executor = Variables::new(environment).service(URL_VARIABLE, TOKEN_VARIABLE)?;
+        if let Some((url, _)) = &mut executor {
+            url.set_path(&format!("{}/exec", url.path().trim_end_matches('/')));
+        }
+        Ok(Self { executor, scripts, environment: environment.clone() })
+    }
+
+    pub fn admit(&self, job: &Job) -> Admission {
+        let start = Start::new("exec", Recovery::Repeat, Pool::Process);
+        self.request(job).map_or_else(Admission::Blocked, |_| Admission::Start(start))
+    }
+
+    pub async fn run(&self, job: &Job) -> Result<Report, Failure> {
+        let ((url, token), request) = self.request(job).map_err(|why| Failure::new(why.detail))?;
+        let body = serde_json::to_string(&request).map_err(Failure::new)?;
+        if body.len() > BODY_BYTES {
+            let limit = BODY_BYTES / MIB;
+            return Err(Failure::new(format_args!(
+                "the script and its input are larger than the executor's limit of {limit} MiB"
+            )));
+        }
+        let answer = platform::timeout(PATIENCE, post(url, token, &body)).await;
+        let answer = answer.unwrap_or_else(|| Err(Failure::new("the executor did not answer")))?;
+        if answer.timed_out {
+            return Ok(Outcome::TimedOut("deadline exceeded".into()).into());
+        }
+        if answer.stdout_truncated && answer.exit_code == 0 && !job.input.get("schema").is_null() {
+            let limit = STREAM_BYTES >> 10;
+            return Err(Failure::new(format_args!(
+                "the script wrote more than the executor's limit of {limit} KiB"
+            )));
+        }
+        let mut report = Exited::from(answer).interpret(job)?;
+        report.record.metadata = object! { "sha256": request.script_sha256, "cached": false };
+        Ok(report)
+    }
+
+    fn request(&self, job: &Job) -> Result<(&(Url, SecretString), ExecRequest), Blockage> {
+        let name = string(&job.input, "capability");
+        let Packed { script, index, base64 } = self.scripts.get(name).ok_or_else(|| {
+            blockage(Category::Capability, text!("the script `{name}` was not deployed"))
+        })?;
+        let executor = self.executor.as_ref().ok_or_else(|| {
+            blockage(
+                Category::ProviderConfig,
+                text!("set {URL_VARIABLE} and {TOKEN_VARIABLE}, to run the script `{name}`"),
+            )
+        })?;
+        let env = script.variables(name, &self.environment)?.into_iter();
+        let file = script.argv.get(*index).map(std::path::Path::new);
+        let left = job.deadline.map(|at| at.duration_since(Timestamp::now()).try_into());
+        let timeout =
+            left.map_or(LONGEST_TIMEOUT, |left| LONGEST_TIMEOUT.min(left.unwrap_or_default()));
+        let request = ExecRequest {
+            protocol: PROTOCOL.into(),
+            effect_id: job.key().to_string(),
+            script_b64: base64.clone(),
+            script_sha256: script.sha256.clone(),
+            script_ext: file.and_then(|file| Some(file.extension()?.to_str()?.to_owned())),
+            argv: script.argv.clone(),
+            script_index: *index,
+            env: Some(env.map(|(name, value)| (name, value.to_string_lossy().into())).collect()),
+            stdin: job.input.get("stdin").to_string().into(),
+            timeout_ms: timeout.as_millis().max(1).try_into().ok(),
+            priority: None,
+        };
+        Ok((executor, request))
+    }
+}
+
+async fn post(url: &Url, token: &SecretString, body: &str) -> Result<ExecAnswer, Failure> {
+    let unanswered = |cause| Failure::new(format_args!("the executor did not answer: {cause}"));
+    let (client, mut waits) = (Client::new(url).map_err(unanswered)?, RESEND_AFTER_SECS.iter());
+    let answer = loop {
+        let (url, headers, body) = (url.clone(), vec![net::bearer(token)], Some(body.to_owned()));
+        match client.send(Request { url, headers, body, max_bytes: HTTP_BODY_BYTES }).await {
+            Ok(received) => break received.response,
+            Err(cause) => {
+                let wait = waits.next().ok_or_else(|| unanswered(cause))?;
+                platform::sleep(Duration::from_secs(*wait)).await;
+            }
+        }
+    };
+    if answer.is_success() {
+        return serde_json::from_slice(&answer.body).map_err(|cause| {
+            Failure::new(format_args!("the executor's answer cannot be read: {cause}"))
+        });
+    }
+    let said: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+    let (status, said) = (answer.status, string(&said, "error"));
+    let failure = Failure::new(format_args!("the executor answered HTTP {status}: {said:.300}"));
+    Err(if status == 409 { failure.class(whip_ir::ErrorClass::Uncertain) } else { failure })
+}
+
+impl From<ExecAnswer> for Exited {
+    fn from(ExecAnswer { exit_code, stdout, stderr, .. }: ExecAnswer) -> Self {
+        let mut both = format!("{stdout}{stderr}");
+        let tail = both.split_off(both.ceil_char_boundary(both.len().saturating_sub(TAIL_BYTES)));
+        Self { code: exit_code, signal: None, stdout: stdout.into(), tail }
+    }
+}

@@ -1,0 +1,68 @@
+//! HTTP through a Worker's `fetch`.
+
+use std::net::Ipv4Addr;
+
+use futures_util::TryStreamExt;
+use url::Url;
+use whip_models::HttpResponse;
+use worker::send::SendFuture;
+use worker::{AbortController, Fetch, Method, RequestInit, RequestRedirect};
+
+use super::{
+    AddressGuard, FetchError, Received, Request, SendError, USER_AGENT, guard, is_loopback,
+};
+
+#[derive(Debug)]
+pub struct Client;
+
+/// Dropping a future does not stop the `fetch` behind it, but dropping this does.
+struct Abort(AbortController);
+
+impl Drop for Abort {
+    fn drop(&mut self) {
+        std::mem::take(&mut self.0).abort();
+    }
+}
+
+impl Client {
+    pub fn new(_: &Url) -> Result<Self, SendError> {
+        Ok(Self)
+    }
+
+    /// A Worker cannot look a name up. The platform resolves it, and reaches only public addresses.
+    pub(super) async fn guarded(url: &Url, guard: &AddressGuard) -> Result<Self, FetchError> {
+        let local = is_loopback(url).then_some(Ipv4Addr::LOCALHOST.into());
+        let address = guard::literal_address(url).or(local);
+        address.map_or(Ok(()), |address| guard.check_address(address))?;
+        Ok(Self)
+    }
+
+    /// `fetch` does not tell a refused connection from a broken one, so any request may have arrived.
+    pub async fn send(&self, request: Request) -> Result<Received, SendError> {
+        let url = request.url.to_string();
+        let sent = SendFuture::new(exchange(request)).await;
+        sent.map_err(|error| SendError::Unanswered(error.to_string().replace(&url, "the URL")))
+    }
+}
+
+async fn exchange(Request { url, headers, body, max_bytes }: Request) -> worker::Result<Received> {
+    let mut init = RequestInit::new();
+    // A redirect could carry a key to another host.
+    init.with_redirect(RequestRedirect::Manual).headers.set("user-agent", USER_AGENT)?;
+    if let Some(body) = body {
+        init.headers.set("content-type", "application/json")?;
+        init.with_method(Method::Post).with_body(Some(body.into()));
+    }
+    headers.iter().try_for_each(|(name, value)| init.headers.set(name, value))?;
+    let (request, abort) =
+        (worker::Request::new_with_init(url.as_str(), &init)?, Abort(AbortController::default()));
+    let mut answer = Fetch::Request(request).send_with_signal(&abort.0.signal()).await?;
+    let (status, headers) = (answer.status_code(), answer.headers().entries().collect());
+    let response = HttpResponse { status, headers, body: Vec::new() };
+    let mut received = Received { response, truncated: false };
+    // An answer with no body has no stream.
+    if let Ok(mut body) = answer.stream() {
+        while body.try_next().await?.is_some_and(|chunk| received.take(&chunk, max_bytes)) {}
+    }
+    Ok(received)
+}
