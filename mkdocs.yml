@@ -22,6 +22,9 @@ nav:
       - testing.md
       - policies.md
       - packages.md
+      - review.md
+      - review-libraries.md
+      - review-formats.md
       - guarantees.md
       - embedding.md
       - performance.md

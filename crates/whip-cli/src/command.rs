@@ -43,6 +43,7 @@ mod progression;
 mod prune;
 mod restore;
 mod retry;
+pub(crate) mod review;
 mod revise;
 mod run;
 mod runs;
@@ -201,6 +202,9 @@ commands! {
     Gov(gov::Args) => gov::run,
     /// Check programs against the policy, in a conversation on standard input
     Infoflow(infoflow::Args) => infoflow::run,
+
+    /// Check code against contracts written in English
+    Review(review::Args) => review::run,
 
     /// Check the store, the tools and the provider configuration, without any network call
     Doctor(doctor::Args) => doctor::run,

@@ -17,7 +17,8 @@ pub(crate) enum Exit {
     Usage = 2,
     /// The instance that `run` ran ended failed or cancelled, or a search was cut short.
     Unfinished = 3,
-    NoTests = 4,
+    /// Nothing is decided yet: no test was found, or a review is pending.
+    Undecided = 4,
     Interrupted = 130,
 }
 

@@ -130,7 +130,7 @@ fn provider_kind(name: &str) -> Result<AgentKind, BadFlag> {
     name.parse().map_err(|_| BadFlag::Provider)
 }
 
-fn millionths(dollars: &str) -> Result<u64, BadFlag> {
+pub(crate) fn millionths(dollars: &str) -> Result<u64, BadFlag> {
     let dollars =
         dollars.parse::<f64>().ok().filter(|dollars| dollars.is_finite() && *dollars >= 0.0);
     dollars.map(|dollars| (dollars * 1e6).round() as u64).ok_or(BadFlag::Dollars)

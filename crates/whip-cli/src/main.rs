@@ -78,7 +78,7 @@ fn usage(error: &clap::Error) -> Exit {
     }
     let mut out = Output::new(std::env::args_os().any(|argument| argument == "--json"));
     let message = error.render().to_string();
-    out.finish(Err(
-        Failure::new(Kind::Usage, message.trim_start_matches("error: ").trim_end()).already_shown()
-    ))
+    let failure = Failure::new(Kind::Usage, message.trim_start_matches("error: ").trim_end());
+    command::review::report_usage(&failure, &mut out);
+    out.finish(Err(failure.already_shown()))
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line} holds bytes that are not Unicode text; save the file as UTF-8")]
@@ -29,6 +30,25 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, NotUnicode> {
 /// Counts LF, CRLF and lone CR line ends.
 pub(crate) fn line_ends(text: &str) -> usize {
     text.matches(['\n', '\r']).count() - text.matches("\r\n").count()
+}
+
+/// Where the lines between a leading pair of `---` lines are, and where the text after them starts.
+pub fn front_matter(text: &str) -> Option<(Range<usize>, usize)> {
+    let mut lines = text.split_inclusive('\n').scan(0, |end, line| {
+        *end += line.len();
+        Some((*end - line.len()..*end, line.trim_end()))
+    });
+    let (opening, _) =
+        lines.find(|(_, line)| !line.is_empty()).filter(|(_, line)| *line == "---")?;
+    let (closing, _) = lines.find(|(_, line)| *line == "---")?;
+    Some((opening.end..closing.start, closing.end))
+}
+
+/// Whether this is lowercase letters and digits, in words that single hyphens join.
+pub fn is_kebab_case(name: &str) -> bool {
+    name.split('-').all(|word| {
+        !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
+    })
 }
 
 /// The text with its control characters escaped, so that it cannot forge a line or drive a terminal.

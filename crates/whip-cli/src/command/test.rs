@@ -80,7 +80,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
     Ok(match summary.status() {
         Status::Invalid => Exit::Usage,
         Status::Failed => Exit::Failed,
-        Status::NoTests if !args.pass_if_no_tests && !has_listed => Exit::NoTests,
+        Status::NoTests if !args.pass_if_no_tests && !has_listed => Exit::Undecided,
         Status::NoTests | Status::Passed => Exit::Done,
     })
 }

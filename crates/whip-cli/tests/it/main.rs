@@ -13,6 +13,7 @@ mod lab;
 mod models;
 mod operations;
 mod packages;
+mod review;
 mod running;
 mod sandbox;
 mod sources;

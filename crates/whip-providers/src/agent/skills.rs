@@ -6,6 +6,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{ConfigError, config_file};
+use crate::text;
 
 const FILE_NAME: &str = "SKILL.md";
 const MAX_NAME_BYTES: usize = 64;
@@ -52,6 +53,11 @@ impl Skill {
     pub fn read(path: &Path) -> Result<Self, SkillError> {
         let path = if path.is_dir() { path.join(FILE_NAME) } else { path.to_owned() };
         let text = config_file::read_text(&path)?;
+        Self::parse(path, text)
+    }
+
+    /// The skill that the `SKILL.md` at `path` would be, with this text.
+    pub fn parse(path: PathBuf, text: String) -> Result<Self, SkillError> {
         match front_matter(&text) {
             Ok(FrontMatter { name, description }) => {
                 Ok(Self { name, description: description.trim().to_owned(), path, text })
@@ -62,18 +68,10 @@ impl Skill {
 }
 
 fn front_matter(text: &str) -> Result<FrontMatter, SkillProblem> {
-    let lines: Vec<&str> = text.trim_start().lines().collect();
-    let mut sections = lines.split(|line| line.trim_end() == "---");
-    let (Some([]), Some(yaml), Some(_)) = (sections.next(), sections.next(), sections.next())
-    else {
-        return Err(SkillProblem::NoFrontMatter);
-    };
-    let front: FrontMatter = serde_saphyr::from_str(&yaml.join("\n"))
+    let (yaml, _) = text::front_matter(text).ok_or(SkillProblem::NoFrontMatter)?;
+    let front: FrontMatter = serde_saphyr::from_str(&text[yaml])
         .map_err(|error| SkillProblem::FrontMatter(error.to_string()))?;
-    let is_word = |word: &str| {
-        !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
-    };
-    if front.name.len() > MAX_NAME_BYTES || !front.name.split('-').all(is_word) {
+    if front.name.len() > MAX_NAME_BYTES || !text::is_kebab_case(&front.name) {
         Err(SkillProblem::Name)
     } else if !(1..=MAX_DESCRIPTION_CHARS).contains(&front.description.trim().chars().count()) {
         Err(SkillProblem::Description)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use url::Url;
 use whip_ir::{Blockage, Category, Usage, text};
-use whip_models::{Backend, HttpRequest, ModelError, Prompt, Reply, Tokens};
+use whip_models::{Backend, HttpRequest, Model, ModelError, Prompt, Reply, Tokens};
 
 use super::client::{Delivery, Patience, Providers};
 use super::endpoint::require_confidential;
@@ -39,8 +39,21 @@ impl Caller {
 
     /// The model that answers coercions, if the policy allows it. `None` stands for the fixture.
     pub fn endpoint(&self) -> Result<Option<Endpoint>, Blockage> {
+        self.governed(self.0.0.coercion_endpoint(None, None)?.0)
+    }
+
+    /// Which model that is, whether or not it has a key.
+    pub fn model(&self) -> Result<Option<Model>, Blockage> {
+        self.0.0.coercion_model()
+    }
+
+    /// As [`Self::endpoint`], for any model.
+    pub fn endpoint_of(&self, model: &Model) -> Result<Option<Endpoint>, Blockage> {
+        self.governed(self.0.0.endpoint_of(model)?)
+    }
+
+    fn governed(&self, endpoint: Option<Endpoint>) -> Result<Option<Endpoint>, Blockage> {
         let (settings, _) = &*self.0;
-        let (endpoint, _) = settings.coercion_endpoint(None, None)?;
         if let Some(policy) = settings.policy.as_ref().filter(|_| endpoint.is_some()) {
             governance::check_floors(policy, "model", endpoint.as_ref())?;
         }

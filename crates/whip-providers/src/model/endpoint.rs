@@ -159,31 +159,62 @@ impl ModelSettings {
         )
     }
 
-    fn endpoint(
+    /// The model that answers coercions, whether or not it has a key. `None` stands for the fixture.
+    pub(super) fn coercion_model(&self) -> Result<Option<Model>, Blockage> {
+        self.chosen(self.coerce.provider, &self.coerce)
+    }
+
+    /// Another model, under the limits of coercions.
+    pub(super) fn endpoint_of(&self, model: &Model) -> Result<Option<Endpoint>, Blockage> {
+        let usual = self.coercion_model().ok().flatten();
+        let is_beside = usual.is_some_and(|usual| usual.backend == model.backend);
+        let refined = Refinement {
+            model: Some(model.name.clone()),
+            base_url: self.coerce.base_url.clone().filter(|_| is_beside),
+            ..self.coerce.clone()
+        };
+        self.endpoint(Some(Provider::Backend(model.backend)), &refined, None)
+    }
+
+    /// The shared model and address are for one backend. Another's key must not be sent there.
+    fn shares_with(&self, backend: Backend) -> bool {
+        self.model.as_ref().is_none_or(|model| model.backend == backend)
+    }
+
+    fn chosen(
         &self,
         provider: Option<Provider>,
         refined: &Refinement,
-        key: Option<Key>,
-    ) -> Result<Option<Endpoint>, Blockage> {
+    ) -> Result<Option<Model>, Blockage> {
         let backend = match (provider, &self.model) {
             (Some(Provider::Fixture), _) => return Ok(None),
             (Some(Provider::Backend(backend)), _) => backend,
             (None, Some(model)) => model.backend,
             (None, None) => return Err(Self::no_model()),
         };
-        // The shared model and address are for one backend. Another's key must not be sent there.
-        let shares = self.model.as_ref().is_none_or(|model| model.backend == backend);
-        let shared_name = self.model.as_ref().filter(|_| shares).map(|model| &model.name);
-        let Some(name) = refined.model.as_ref().or(shared_name) else {
+        let shared = self.model.as_ref().filter(|_| self.shares_with(backend));
+        let Some(name) = refined.model.as_ref().or(shared.map(|model| &model.name)) else {
             return Err(misconfigured(text!(
                 "no model is set for `{backend}`: pass `--model {backend}/NAME` or set WHIPPLESCRIPT_MODEL"
             )));
+        };
+        Ok(Some(Model { backend, name: name.clone() }))
+    }
+
+    fn endpoint(
+        &self,
+        provider: Option<Provider>,
+        refined: &Refinement,
+        key: Option<Key>,
+    ) -> Result<Option<Endpoint>, Blockage> {
+        let Some(Model { backend, name }) = self.chosen(provider, refined)? else {
+            return Ok(None);
         };
         let base = refined
             .base_url
             .as_ref()
             .map(|base| &base.0)
-            .or(self.base_url.as_ref().filter(|_| shares));
+            .or(self.base_url.as_ref().filter(|_| self.shares_with(backend)));
         let url = url(backend, base)?;
         Ok(Some(Endpoint {
             model: Model { backend, name: name.clone() },
@@ -195,7 +226,7 @@ impl ModelSettings {
             url,
             broker: self.broker.as_ref().map(|broker| broker.url.clone()),
             context_window: refined.context_window.map_or(CONTEXT_WINDOW, NonZeroU64::get),
-            price: self.bindings.price(backend.name(), name).cloned(),
+            price: self.bindings.price(backend.name(), &name).cloned(),
         }))
     }
 

@@ -198,9 +198,12 @@ impl<A: DeserializeOwned> Answers<A> {
         }
     }
 
-    /// Drops these answers, so that their calls are made again.
+    /// Drops these answers, so that their calls are made again, and what failed calls have left.
     pub fn forget(&mut self, calls: &[InstanceId]) -> Result<(), Error> {
-        Ok(self.archive.journal.delete(calls)?)
+        let rows = self.archive.journal.instances()?.into_iter();
+        let failed = rows.filter(|row| row.status.parse() == Ok(InstanceStatus::Failed));
+        let doomed: Vec<_> = failed.map(|row| row.id).chain(calls.iter().copied()).collect();
+        Ok(if doomed.is_empty() { Ok(()) } else { self.archive.journal.delete(&doomed) }?)
     }
 }
 

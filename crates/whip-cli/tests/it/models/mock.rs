@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 use crate::sandbox::Sandbox;
 
 #[derive(Clone, Debug)]
-pub(super) struct Request {
+pub(crate) struct Request {
     /// How many came before it.
     pub number: usize,
     pub path: String,
@@ -20,18 +20,18 @@ pub(super) struct Request {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Response {
+pub(crate) enum Response {
     Answer { status: u16, headers: &'static str, body: Json },
     HangUp,
 }
 
-pub(super) struct Mock {
+pub(crate) struct Mock {
     pub url: String,
     requests: Arc<Mutex<Vec<Request>>>,
 }
 
 impl Mock {
-    pub(super) fn new(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+    pub(crate) fn new(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
@@ -48,12 +48,12 @@ impl Mock {
     }
 
     /// Gives these responses in order, and the last one ever after.
-    pub(super) fn answering(responses: Vec<Response>) -> Self {
+    pub(crate) fn answering(responses: Vec<Response>) -> Self {
         Self::new(move |request| responses[request.number.min(responses.len() - 1)].clone())
     }
 
     /// A model that makes these calls, one a reply, and then says `Done.`
-    pub(super) fn calling(calls: &[(&'static str, Json)]) -> Self {
+    pub(crate) fn calling(calls: &[(&'static str, Json)]) -> Self {
         let calls = calls.to_vec();
         Self::new(move |request| {
             calls.get(request.tool_results().len()).map_or_else(|| says("Done."), call)
@@ -61,17 +61,17 @@ impl Mock {
     }
 
     /// The sandbox, with this server as its model.
-    pub(super) fn serving(&self, sandbox: &Sandbox) -> Sandbox {
+    pub(crate) fn serving(&self, sandbox: &Sandbox) -> Sandbox {
         sandbox
             .with_env("WHIPPLESCRIPT_MODEL", "openai-generic/m")
             .with_env("WHIPPLESCRIPT_BASE_URL", &self.url)
     }
 
-    pub(super) fn requests(&self) -> Vec<Request> {
+    pub(crate) fn requests(&self) -> Vec<Request> {
         self.requests.lock().unwrap().clone()
     }
 
-    pub(super) fn last(&self) -> Request {
+    pub(crate) fn last(&self) -> Request {
         self.requests().pop().expect("no request came")
     }
 }
@@ -111,7 +111,7 @@ fn serve(
 
 impl Request {
     /// The contents of the Chat Completions messages with this role.
-    pub(super) fn said_by(&self, role: &str) -> Vec<String> {
+    pub(crate) fn said_by(&self, role: &str) -> Vec<String> {
         let messages = self.body["messages"]
             .as_array()
             .unwrap()
@@ -120,11 +120,11 @@ impl Request {
         messages.map(|message| message["content"].as_str().unwrap_or_default().to_owned()).collect()
     }
 
-    pub(super) fn tool_results(&self) -> Vec<String> {
+    pub(crate) fn tool_results(&self) -> Vec<String> {
         self.said_by("tool")
     }
 
-    pub(super) fn tool_names(&self) -> Vec<&str> {
+    pub(crate) fn tool_names(&self) -> Vec<&str> {
         self.body["tools"]
             .as_array()
             .into_iter()
@@ -134,21 +134,21 @@ impl Request {
     }
 }
 
-pub(super) fn ok(body: Json) -> Response {
+pub(crate) fn ok(body: Json) -> Response {
     Response::Answer { status: 200, headers: "", body }
 }
 
 /// A Chat Completions reply, which used 100 tokens of input and 10 of output.
-pub(super) fn completion(message: Json, finish_reason: &str) -> Response {
+pub(crate) fn completion(message: Json, finish_reason: &str) -> Response {
     let usage = json!({"prompt_tokens": 100, "completion_tokens": 10});
     ok(json!({"choices": [{"message": message, "finish_reason": finish_reason}], "usage": usage}))
 }
 
-pub(super) fn says(text: &str) -> Response {
+pub(crate) fn says(text: &str) -> Response {
     completion(json!({"content": text}), "stop")
 }
 
-pub(super) fn call((name, arguments): &(&str, Json)) -> Response {
+pub(crate) fn call((name, arguments): &(&str, Json)) -> Response {
     let call = json!({"id": "c", "type": "function", "function": {"name": name, "arguments": arguments.to_string()}});
     completion(json!({"tool_calls": [call]}), "tool_calls")
 }

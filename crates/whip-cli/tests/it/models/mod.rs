@@ -7,7 +7,7 @@ mod context;
 mod crashes;
 mod delegates;
 mod mcp;
-mod mock;
+pub(crate) mod mock;
 mod packages;
 mod tools;
 

@@ -1,0 +1,255 @@
+//! Who answers: a chat model, a decision endpoint or the fixture.
+
+use std::pin::Pin;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+use whip_ir::Usage;
+use whip_models::{Message, Model, ModelError, Prompt, unfenced};
+use whip_providers::model::{Called, Caller, Endpoint, Patience, Service};
+
+use super::answer::{Failed, Replied, Verdict};
+use super::prompt::{Questionnaire, Stage};
+use super::{Answer, Choice, Probabilities, Request};
+use crate::{Error, Result};
+
+const ATTEMPTS: u32 = 3;
+const DECISION_PATIENCE: Patience = Patience { attempts: ATTEMPTS, time: Duration::from_secs(15) };
+const FIXTURE: &str = "fixture";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum DecisionService {
+    Openrouter,
+    Typesafe,
+}
+
+impl DecisionService {
+    /// Its address, its key's variable and its model.
+    fn defaults(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::Openrouter => (
+                "https://openrouter.ai/api/alpha/decisions",
+                "OPENROUTER_API_KEY",
+                "typesafe/jev-1.13-20260917",
+            ),
+            Self::Typesafe => {
+                ("https://api.typesafe.ai/v1/systemone", "TYPESAFE_API_KEY", "jev-1.13.0")
+            }
+        }
+    }
+}
+
+/// A model. Its key is looked for only when something must be sent.
+pub struct Judge {
+    pub(crate) provider: &'static str,
+    pub(crate) model: String,
+    kind: Kind,
+    line: OnceLock<Line>,
+}
+
+enum Kind {
+    Fixture,
+    Chat(Caller, Model),
+    Decision { caller: Caller, url: String, variable: &'static str },
+}
+
+#[derive(Clone)]
+enum Line {
+    Fixture,
+    Chat(Caller, Endpoint),
+    Decision(Caller, Service),
+}
+
+/// A request that has not been sent.
+pub(super) struct Prepared {
+    /// The most that it can use, as far as that is known.
+    pub reservation: Usage,
+    pub send: Pin<Box<dyn Future<Output = Result<Replied, Failed>> + Send>>,
+}
+
+impl Judge {
+    /// Answers `uncertain` to everything.
+    pub fn fixture() -> Self {
+        Self::new(FIXTURE, FIXTURE.into(), Kind::Fixture)
+    }
+
+    pub fn chat(caller: Caller, model: Model) -> Self {
+        Self::new(model.backend.name(), model.to_string(), Kind::Chat(caller, model))
+    }
+
+    pub fn decision(
+        caller: Caller,
+        service: DecisionService,
+        model: Option<&str>,
+        url: Option<&str>,
+    ) -> Self {
+        let (usual_url, variable, usual_model) = service.defaults();
+        let kind = Kind::Decision { caller, url: url.unwrap_or(usual_url).into(), variable };
+        Self::new(service.into(), model.unwrap_or(usual_model).into(), kind)
+    }
+
+    fn new(provider: &'static str, model: String, kind: Kind) -> Self {
+        Self { provider, model, kind, line: OnceLock::new() }
+    }
+
+    fn line(&self) -> Result<Line> {
+        if let Some(line) = self.line.get() {
+            return Ok(line.clone());
+        }
+        let line = match &self.kind {
+            Kind::Fixture => Line::Fixture,
+            Kind::Chat(caller, model) => caller
+                .endpoint_of(model)?
+                .map_or(Line::Fixture, |endpoint| Line::Chat(caller.clone(), endpoint)),
+            Kind::Decision { caller, url, variable } => {
+                Line::Decision(caller.clone(), caller.service(self.provider, url, variable)?)
+            }
+        };
+        Ok(self.line.get_or_init(|| line).clone())
+    }
+
+    pub(super) fn prepare(&self, asked: Questionnaire) -> Result<Prepared, Error> {
+        let model = self.model.clone();
+        Ok(match self.line()? {
+            Line::Fixture => Prepared {
+                reservation: Usage::ONE_CALL,
+                send: Box::pin(std::future::ready(Ok(shrug(&asked)))),
+            },
+            Line::Chat(caller, endpoint) => {
+                let chat = Chat::new(&asked);
+                let reservation = endpoint.reservation(&chat.prompt());
+                let send = async move {
+                    let (since, patience) =
+                        (Instant::now(), Patience { attempts: ATTEMPTS, time: endpoint.timeout });
+                    let called = caller.chat(&endpoint, &chat.prompt(), Some(patience)).await;
+                    let request = measured(&called, since);
+                    let text = called.result.and_then(|reply| Ok(reply.whole()?.text));
+                    let answers = text.and_then(|text| parse(unfenced(&text).as_bytes()));
+                    concluded(
+                        answers.and_then(|answers| verdicts(&asked, &answers, &model)),
+                        request,
+                    )
+                };
+                Prepared { reservation, send: Box::pin(send) }
+            }
+            Line::Decision(caller, service) => {
+                let body = asked.for_decision(&model)?;
+                let send = async move {
+                    let since = Instant::now();
+                    let called = caller.post(&service, body, DECISION_PATIENCE).await;
+                    let mut request = measured(&called, since);
+                    let verdicts = called.result.and_then(|body| parse(&body)).and_then(|reply| {
+                        charge(&reply, &mut request);
+                        verdicts(
+                            &asked,
+                            &reply["answers"],
+                            reply["model"].as_str().unwrap_or(&model),
+                        )
+                    });
+                    concluded(verdicts, request)
+                };
+                Prepared { reservation: Usage::ONE_CALL, send: Box::pin(send) }
+            }
+        })
+    }
+}
+
+struct Chat {
+    system: String,
+    messages: [Message; 1],
+    schema: Json,
+}
+
+impl Chat {
+    fn new(asked: &Questionnaire) -> Self {
+        let (system, message, schema) = asked.for_chat();
+        Self { system, messages: [Message::User(message)], schema }
+    }
+
+    fn prompt(&self) -> Prompt<'_> {
+        let (system, messages) = (&self.system, &self.messages);
+        Prompt { system, messages, schema: Some(&self.schema), ..Prompt::default() }
+    }
+}
+
+fn measured<T>(called: &Called<T>, since: Instant) -> Request {
+    let Usage { input_tokens, output_tokens, cost, unpriced_calls, .. } = called.usage;
+    Request {
+        input_tokens,
+        output_tokens,
+        cost_usd: (unpriced_calls == 0).then_some(cost as f64 / 1e6),
+        attempts: called.attempts,
+        elapsed_ms: since.elapsed().as_millis() as u64,
+        ..Request::default()
+    }
+}
+
+/// A decision endpoint says itself what a request cost.
+fn charge(reply: &Json, request: &mut Request) {
+    let usage = &reply["usage"];
+    request.input_tokens = usage["input_tokens"].as_u64().unwrap_or(0);
+    request.output_tokens = usage["output_tokens"].as_u64().unwrap_or(0);
+    request.cost_usd = usage["cost"].as_f64().filter(|cost| *cost >= 0.0);
+    request.provider_id = reply["id"].as_str().map(str::to_owned);
+}
+
+fn concluded(
+    verdicts: Result<Vec<Verdict>, ModelError>,
+    request: Request,
+) -> Result<Replied, Failed> {
+    match verdicts {
+        Ok(verdicts) => Ok(Replied { verdicts, request }),
+        Err(error) => Err(Failed::new(&error, request)),
+    }
+}
+
+fn parse(reply: &[u8]) -> Result<Json, ModelError> {
+    serde_json::from_slice(reply).map_err(|_| ModelError::InvalidOutput("it is not JSON".into()))
+}
+
+fn verdicts(
+    asked: &Questionnaire,
+    answers: &Json,
+    model: &str,
+) -> Result<Vec<Verdict>, ModelError> {
+    let (mut verdicts, mut applicability) = (Vec::new(), None);
+    for question in &asked.questions {
+        let said = &answers[&question.id];
+        let invalid = |why| ModelError::InvalidOutput(format!("`{}` {why}", question.id));
+        let answer = Answer::deserialize(said).map_err(|_| invalid("is missing or incomplete"))?;
+        if !answer.is_coherent() {
+            return Err(invalid(
+                "has probabilities that do not add up to 1, or favour another choice",
+            ));
+        }
+        let answer = Answer { model: model.to_owned(), ..answer };
+        if question.stage == Stage::Applicability {
+            applicability = Some(answer);
+        } else {
+            let quote = said["quote"].as_str().unwrap_or_default().to_owned();
+            verdicts.push(Verdict {
+                applicability: applicability.take(),
+                verification: answer,
+                quote,
+            });
+        }
+    }
+    Ok(verdicts)
+}
+
+fn shrug(asked: &Questionnaire) -> Replied {
+    let probabilities = Probabilities { yes: 0.0, no: 0.0, uncertain: 1.0 };
+    let answer =
+        Answer { choice: Choice::Uncertain, confidence: 1.0, probabilities, model: FIXTURE.into() };
+    let verdicts =
+        asked.questions.chunk_by(|a, b| a.inquiry == b.inquiry).map(|questions| Verdict {
+            applicability: (questions.len() > 1).then(|| answer.clone()),
+            verification: answer.clone(),
+            quote: String::new(),
+        });
+    let request = Request { cost_usd: Some(0.0), attempts: 1, ..Request::default() };
+    Replied { verdicts: verdicts.collect(), request }
+}

@@ -1,0 +1,214 @@
+//! A check, from the selection to the log.
+
+mod conclude;
+mod dry_run;
+mod event;
+pub(crate) mod files;
+mod input;
+pub(crate) mod plan;
+mod revision;
+
+use std::time::Instant;
+
+pub use event::{Concluded, Estimate, Event, FileResult, Run, Selected, Summary};
+pub use input::Context;
+use revision::Finding;
+
+use crate::ask::{Asker, Settings, Traffic};
+use crate::assignment::{Assignment, Survey};
+use crate::project::Opened;
+use crate::state::{Log, State};
+use crate::tree::Tree;
+use crate::{Error, Exit, Project, Result, Selection, Target};
+
+/// Hears of each event as it happens.
+pub type Report<'a> = &'a mut dyn FnMut(&Event);
+
+/// Where a check gets its conclusions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    Model,
+    /// Only earlier checks of equal inputs.
+    Log,
+}
+
+struct Check<'a, 's> {
+    project: &'a Project,
+    asker: &'a mut Asker<'s>,
+    report: Report<'a>,
+    since: Instant,
+}
+
+impl Project {
+    pub fn check(
+        &self,
+        target: &Target,
+        selection: &Selection,
+        settings: &Settings,
+        basis: Basis,
+        report: Report<'_>,
+    ) -> Result<Exit> {
+        let keeps_state = matches!(target, Target::Tree { .. });
+        let store = (keeps_state && basis == Basis::Model).then(|| self.answers_file());
+        let mut asker = Asker::new(settings, store.as_deref())?;
+        let exit = self.check_with(target, selection, &mut asker, basis, report);
+        let closed = asker.close();
+        exit.and_then(|exit| if exit == Exit::Cancelled { Ok(exit) } else { closed.map(|()| exit) })
+    }
+
+    pub(crate) fn check_with(
+        &self,
+        target: &Target,
+        selection: &Selection,
+        asker: &mut Asker<'_>,
+        basis: Basis,
+        report: Report<'_>,
+    ) -> Result<Exit> {
+        let mut check = Check { project: self, asker, report, since: Instant::now() };
+        match check.run(target, selection, basis) {
+            Err(Error::Cancelled) => {
+                let summary = Summary { cancelled: true, ..check.summary() };
+                let (pending, exit_code) = (Vec::new(), Exit::Cancelled);
+                (check.report)(&Event::Summary {
+                    summary,
+                    revision: None,
+                    pending,
+                    coverage: None,
+                    exit_code,
+                });
+                Ok(exit_code)
+            }
+            ended => ended,
+        }
+    }
+}
+
+impl Check<'_, '_> {
+    fn run(&mut self, target: &Target, selection: &Selection, basis: Basis) -> Result<Exit> {
+        let opened = self.project.open_target(target)?;
+        let mut survey = Survey::new(opened.project(), opened.base.clone())?;
+        let (assignments, tree) = (survey.assign(selection)?, &survey.tree);
+        if opened.snapshot.is_none() {
+            // A log that cannot be used is found out before anything is paid for.
+            Log::create(self.project)?;
+        }
+        let run = self.describe(target, &opened, tree, basis)?;
+        (self.report)(&Event::Begin { run: Box::new(run.clone()) });
+        for Assignment { contract, selected, .. } in &assignments {
+            let (contract, path) = (contract.name.clone(), contract.path.clone());
+            (self.report)(&Event::ContractStarted { contract, path, total: selected.len() });
+        }
+        let (mut results, mut conclusions) = (Vec::new(), Vec::new());
+        if basis == Basis::Model {
+            results = files::assess(&plan::pairs(&assignments)?, self.asker, self.report)?;
+            conclusions = conclude::assess(&assignments, &results, tree, self.asker, self.report)?;
+        }
+        let mut log = opened.snapshot.is_none().then(|| Log::create(self.project)).transpose()?;
+        let (mut findings, mut conclusions) = (Vec::new(), conclusions.into_iter());
+        for (assignment, files) in plan::by_assignment(&assignments, &results) {
+            findings.push(match conclusions.next() {
+                Some(it) => Finding {
+                    assignment,
+                    input: it.input.clone(),
+                    files,
+                    concluded: Some(it),
+                    carried: None,
+                },
+                None => Finding::recalled(assignment, tree, log.as_mut())?,
+            });
+        }
+        let revision = match (&mut log, target) {
+            (Some(log), Target::Tree { base }) => {
+                let paths = self.project.normal_paths(&selection.paths)?;
+                let paths = if paths.iter().any(String::is_empty) { Vec::new() } else { paths };
+                let selection = Selection { paths, ..selection.clone() };
+                Some(revision::append(log, &run, base.clone(), selection, &findings)?)
+            }
+            _ => None,
+        };
+        self.finish(findings, log, revision, tree)
+    }
+
+    fn describe(
+        &self,
+        target: &Target,
+        opened: &Opened<'_>,
+        tree: &Tree,
+        basis: Basis,
+    ) -> Result<Run> {
+        let settings = self.asker.settings;
+        let judge = settings.judge.as_ref().filter(|_| basis == Basis::Model);
+        let snapshot =
+            if let Target::Snapshot { folder, .. } = target { Some(folder) } else { None };
+        Ok(Run {
+            version: Event::VERSION,
+            root: snapshot.unwrap_or(&self.project.root).to_string_lossy().into_owned(),
+            provider: judge.map(|judge| judge.provider),
+            model: judge.map(|judge| judge.model.clone()),
+            mode: tree.mode(),
+            base: tree.base.clone(),
+            head: opened.project().head()?,
+            assumption: tree.mode().assumption(),
+            snapshot: snapshot.cloned(),
+            patch_hash: opened.snapshot.as_ref().and_then(|snapshot| snapshot.patch_hash.clone()),
+            jobs: settings.jobs.get(),
+            max_requests: settings.max_requests,
+            min_confidence: settings.min_confidence,
+            deleted_contracts: tree.deleted_contracts(),
+        })
+    }
+
+    fn finish(
+        &mut self,
+        findings: Vec<Finding<'_>>,
+        mut log: Option<Log>,
+        revision: Option<u64>,
+        tree: &Tree,
+    ) -> Result<Exit> {
+        let (mut summary, mut pending, mut exit_code) = (self.summary(), Vec::new(), Exit::Settled);
+        for Finding { assignment, input, files, concluded, .. } in findings {
+            let contract = assignment.contract.name.clone();
+            let record =
+                log.as_mut().map(|log| log.record(&contract, &input)).transpose()?.flatten();
+            let conclusion = concluded.as_ref().map(|concluded| concluded.assessment);
+            let state = State::new(record.as_ref(), conclusion, assignment.changes_contract);
+            let traffic = share_of_traffic(files, concluded.as_ref());
+            let mut own = Summary { traffic, elapsed_ms: summary.elapsed_ms, ..Summary::default() };
+            own.count(files, conclusion);
+            summary.count(files, conclusion);
+            exit_code = exit_code.max(state.exit());
+            pending.extend((state.exit() == Exit::Pending).then(|| contract.clone()));
+            let conclusion = concluded.map(Box::new);
+            (self.report)(&Event::ContractFinished { contract, summary: own, state, conclusion });
+        }
+        (self.report)(&Event::Summary {
+            summary,
+            revision,
+            pending,
+            coverage: tree.coverage(),
+            exit_code,
+        });
+        Ok(exit_code)
+    }
+
+    fn summary(&self) -> Summary {
+        let elapsed_ms = self.since.elapsed().as_millis() as u64;
+        Summary { traffic: self.asker.traffic(), elapsed_ms, ..Summary::default() }
+    }
+}
+
+/// The requests in which one contract had a part.
+fn share_of_traffic(files: &[FileResult], concluded: Option<&Concluded>) -> Traffic {
+    let combined = concluded.map(|it| (&it.request, it.cached, it.failure));
+    let mut traffic = Traffic::new();
+    for (request, cached, failure) in
+        files.iter().map(|it| (&it.request, it.cached, it.failure)).chain(combined)
+    {
+        match request {
+            Some(_) if cached => traffic.cached += 1,
+            Some(request) => traffic.count(request, failure),
+            None => {}
+        }
+    }
+    traffic
+}

@@ -1,0 +1,258 @@
+//! Contracts: where they are, and what they say.
+
+mod example;
+mod front;
+pub(crate) mod markdown;
+mod patterns;
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use example::Example;
+use foldhash::{HashMap, HashMapExt};
+use front::Front;
+use patterns::Patterns;
+use whip_providers::text;
+
+use crate::{Error, Result, hash, path};
+
+pub(crate) const FOLDER: &str = ".contracts";
+pub(crate) const DOCUMENT: &str = "CONTRACT.md";
+const MAX_BYTES: usize = 64 << 10;
+const CONFLICT_MARKERS: [&str; 3] = ["<<<<<<<", "|||||||", ">>>>>>>"];
+
+/// A requirement in English.
+#[derive(Debug, serde::Serialize)]
+pub struct Contract {
+    pub name: String,
+    pub message: String,
+    /// Of its `CONTRACT.md`.
+    pub path: String,
+    /// The folder that holds its `.contracts`.
+    pub scope: String,
+    pub hash: String,
+    #[serde(skip)]
+    pub document: String,
+    #[serde(skip)]
+    pub(crate) number: u64,
+    #[serde(skip)]
+    name_line: usize,
+    #[serde(skip)]
+    body_start: usize,
+    #[serde(skip)]
+    patterns: Patterns,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ContractProblem {
+    #[error("a contract is `.contracts/NNN-kebab-name/CONTRACT.md`, numbered from 001")]
+    Place,
+    #[error("the contract is a link, and links are not followed")]
+    Link,
+    #[error("the contract is larger than the limit of 64 KiB")]
+    TooLarge,
+    #[error("these bytes are not Unicode text; save the file as UTF-8")]
+    NotUnicode,
+    #[error("a conflict marker is left from a merge")]
+    ConflictMarker,
+    #[error("a contract opens with `name` and `message` between two `---` lines")]
+    NoFrontMatter,
+    #[error("{0}")]
+    Yaml(String),
+    #[error("`requires-tenet` must be a version such as 0.13.0")]
+    BadVersion,
+    #[error("the contract needs Tenet {0}, and these are the formats of 0.13.0")]
+    TooNew(String),
+    #[error("`name` must be lowercase letters and digits, in words joined by hyphens")]
+    Name,
+    #[error("`message` is blank")]
+    BlankMessage,
+    #[error("`paths` is empty; leave it out to govern the whole scope")]
+    NoPaths,
+    #[error(
+        "`{0}` is not a pattern below the scope: put it in quotes, with no leading `/` and no `.` or `..`"
+    )]
+    Pattern(String),
+    #[error(transparent)]
+    Glob(#[from] globset::Error),
+    #[error("nothing follows the front matter; say what must stay true")]
+    NoBody,
+    #[error("the section `{0}` is repeated")]
+    RepeatedSection(String),
+    #[error("`{0}` has this name already")]
+    NameTaken(String),
+    #[error("`{0}` has this number already")]
+    NumberTaken(String),
+    #[error(
+        "an example's fence is `LANG tenet:example expect=STATUS path=PATH [name=NAME]`, or `json tenet:change` with the same keys; the statuses are pass, fail, not_applicable and uncertain"
+    )]
+    Fence,
+    #[error("a change is a JSON object with `before` and `after`: {0}")]
+    Change(serde_json::Error),
+}
+
+/// A problem and its line.
+type Fault = (usize, ContractProblem);
+
+impl Contract {
+    /// Every contract among these files, by scope and then by number.
+    pub(crate) fn discover(root: &Path, files: &[String]) -> Result<Vec<Arc<Self>>> {
+        let documents = files.iter().filter(|file| is_document(file));
+        let mut contracts: Vec<_> =
+            documents.map(|file| Self::read(root, file).map(Arc::new)).collect::<Result<_>>()?;
+        contracts.sort_by(|a, b| path::order(&a.scope, &b.scope).then(a.number.cmp(&b.number)));
+        let (mut names, mut numbers) = (HashMap::new(), HashMap::new());
+        for contract in &contracts {
+            if let Some(other) = names.insert(&contract.name, &contract.path) {
+                let problem = ContractProblem::NameTaken(other.clone());
+                return Err(error(&contract.path, (contract.name_line, problem)));
+            }
+            if let Some(other) = numbers.insert((&contract.scope, contract.number), &contract.path)
+            {
+                return Err(error(
+                    &contract.path,
+                    (1, ContractProblem::NumberTaken(other.clone())),
+                ));
+            }
+        }
+        Ok(contracts)
+    }
+
+    fn read(root: &Path, path: &str) -> Result<Self> {
+        if root.join(path).is_symlink() {
+            return Err(error(path, (1, ContractProblem::Link)));
+        }
+        let mut bytes = Vec::new();
+        File::open(root.join(path))
+            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(Error::at(path))?;
+        Self::parse(path, &bytes)
+    }
+
+    pub(crate) fn parse(path: &str, bytes: &[u8]) -> Result<Self> {
+        Self::checked(path, bytes).map_err(|fault| error(path, fault))
+    }
+
+    fn checked(path: &str, bytes: &[u8]) -> Result<Self, Fault> {
+        let (scope, number) = place(path).ok_or((1, ContractProblem::Place))?;
+        if bytes.len() > MAX_BYTES {
+            return Err((1, ContractProblem::TooLarge));
+        }
+        let document =
+            text::decode(bytes).map_err(|bad| (bad.line, ContractProblem::NotUnicode))?;
+        without_conflicts(&document)?;
+        let (yaml, body_start) =
+            text::front_matter(&document).ok_or((1, ContractProblem::NoFrontMatter))?;
+        let Front { name, name_line, message, patterns } = Front::parse(&document[..yaml.end])?;
+        if document[body_start..].trim().is_empty() {
+            return Err((line_at(&document, yaml.end), ContractProblem::NoBody));
+        }
+        let mut titles = foldhash::HashSet::default();
+        let mut sections = markdown::sections(&document, body_start).into_iter();
+        if let Some(again) = sections.find(|section| !titles.insert(section.title.to_lowercase())) {
+            let line = line_at(&document, again.span.start);
+            return Err((line, ContractProblem::RepeatedSection(again.title)));
+        }
+        let (path, scope, hash) = (path.to_owned(), scope.to_owned(), hash::of(&*document));
+        let document = document.into_owned();
+        Ok(Self {
+            name,
+            message,
+            path,
+            scope,
+            hash,
+            document,
+            number,
+            name_line,
+            body_start,
+            patterns,
+        })
+    }
+
+    pub(crate) fn folder(&self) -> &str {
+        path::parent(&self.path)
+    }
+
+    pub(crate) fn governs(&self, file: &str) -> bool {
+        path::below(&self.scope, file).is_some_and(|file| self.patterns.admit(file))
+    }
+
+    /// Those of the sorted files that it governs.
+    pub(crate) fn governed<'a>(&self, sorted: &'a [String]) -> Vec<&'a str> {
+        let folder = path::join(&self.scope, self.patterns.common_folder());
+        let near = path::within(sorted, folder.trim_end_matches('/'));
+        near.iter().map(String::as_str).filter(|file| self.governs(file)).collect()
+    }
+
+    /// The bytes of its `Rules` section, or else of its body.
+    pub(crate) fn rules_span(&self) -> Range<usize> {
+        let mut sections = markdown::sections(&self.document, self.body_start).into_iter();
+        let rules = sections.find(|section| section.title.eq_ignore_ascii_case("rules"));
+        rules.map_or(self.body_start..self.document.len(), |rules| rules.span)
+    }
+
+    /// What a model may see: all but the examples, which hold their expected results.
+    pub(crate) fn without_examples(&self) -> String {
+        let mut text = self.document.clone();
+        for fence in markdown::tagged_fences(&self.document, self.body_start).into_iter().rev() {
+            text.replace_range(fence.span, "");
+        }
+        text.replace("\r\n", "\n")
+    }
+
+    pub(crate) fn examples(&self) -> Result<Vec<Example>> {
+        let fences = markdown::tagged_fences(&self.document, self.body_start);
+        let example = |(index, fence): (usize, markdown::Fence)| {
+            let line = line_at(&self.document, fence.span.start);
+            let name = format!("{}-{}", self.name, index + 1);
+            Example::parse(fence, name).map_err(|problem| error(&self.path, (line, problem)))
+        };
+        fences.into_iter().enumerate().map(example).collect()
+    }
+}
+
+/// The scope and the rest of a path inside a `.contracts`.
+pub(crate) fn split(path: &str) -> Option<(&str, &str)> {
+    if !path.contains(FOLDER) {
+        return None;
+    }
+    let in_root = || Some(("", path.strip_prefix(".contracts/")?));
+    in_root().or_else(|| path.split_once("/.contracts/"))
+}
+
+/// Whether a file is meant as a contract. A misplaced one is, so that it is never passed over.
+pub(crate) fn is_document(path: &str) -> bool {
+    split(path).is_some_and(|(_, inside)| {
+        inside.split_once('/').map_or(inside, |(_, name)| name).eq_ignore_ascii_case(DOCUMENT)
+    })
+}
+
+/// The scope and the number of a well-placed contract.
+fn place(path: &str) -> Option<(&str, u64)> {
+    let (scope, inside) = split(path)?;
+    let (digits, name) = inside.strip_suffix(DOCUMENT)?.strip_suffix('/')?.split_once('-')?;
+    let is_number = digits.len() >= 3 && digits.bytes().all(|byte| byte.is_ascii_digit());
+    let number = digits.parse().ok().filter(|number| is_number && *number > 0)?;
+    text::is_kebab_case(name).then_some((scope, number))
+}
+
+pub(crate) fn refuse_conflicts(path: &str, text: &str) -> Result<()> {
+    without_conflicts(text).map_err(|fault| error(path, fault))
+}
+
+fn without_conflicts(text: &str) -> Result<(), Fault> {
+    let is_marker = |line: &str| CONFLICT_MARKERS.contains(&line.split(' ').next().unwrap_or(line));
+    let found = text.lines().position(is_marker);
+    found.map_or(Ok(()), |index| Err((index + 1, ContractProblem::ConflictMarker)))
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text[..offset].matches('\n').count() + 1
+}
+
+fn error(path: &str, (line, problem): Fault) -> Error {
+    Error::Contract { path: path.to_owned(), line, problem }
+}

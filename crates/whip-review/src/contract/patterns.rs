@@ -1,0 +1,63 @@
+//! Which files of its scope a contract governs.
+
+use whip_providers::files::Globs;
+
+use super::{ContractProblem, FOLDER, split};
+use crate::path;
+
+#[derive(Debug)]
+pub(super) struct Patterns {
+    ordinary: Globs,
+    /// For files inside a `.contracts`, which only a pattern that names it admits.
+    in_contracts: Globs,
+    common_folder: String,
+}
+
+/// The pattern, with a final `/` standing for all that the folder holds.
+pub(super) fn checked(pattern: &str) -> Result<String, ContractProblem> {
+    let whole = if pattern.ends_with('/') { format!("{pattern}**") } else { pattern.to_owned() };
+    let glob = whole.strip_prefix('!').unwrap_or(&whole);
+    if glob.split('/').any(|name| matches!(name.trim(), "" | "." | "..")) {
+        return Err(ContractProblem::Pattern(pattern.to_owned()));
+    }
+    globset::Glob::new(glob)?;
+    Ok(whole)
+}
+
+impl Patterns {
+    pub(super) fn new(patterns: &[String]) -> Result<Self, globset::Error> {
+        let excluded: Vec<String> =
+            patterns.iter().filter_map(|it| Some(it.strip_prefix('!')?.to_owned())).collect();
+        let included: Vec<&str> =
+            patterns.iter().map(String::as_str).filter(|it| !it.starts_with('!')).collect();
+        let naming = included.iter().filter(|it| it.split('/').any(|name| name == FOLDER));
+        let ordinary =
+            if included.is_empty() { Globs::everything() } else { Globs::new(&included)? };
+        Ok(Self {
+            ordinary: ordinary.except(&excluded)?,
+            in_contracts: Globs::new(naming)?.except(&excluded)?,
+            common_folder: common_folder(&included).to_owned(),
+        })
+    }
+
+    pub(super) fn admit(&self, file: &str) -> bool {
+        if split(file).is_some() { &self.in_contracts } else { &self.ordinary }.contains(file)
+    }
+
+    /// A folder that holds every file that is admitted.
+    pub(super) fn common_folder(&self) -> &str {
+        &self.common_folder
+    }
+}
+
+fn common_folder<'a>(patterns: &[&'a str]) -> &'a str {
+    let literal =
+        |it: &&'a str| path::parent(it.split(['*', '?', '[', '{', '\\']).next().unwrap_or(it));
+    let shared = |mut folder: &'a str, other| {
+        while path::below(folder, other).is_none() {
+            folder = path::parent(folder);
+        }
+        folder
+    };
+    patterns.iter().map(literal).reduce(shared).unwrap_or_default()
+}

@@ -1,0 +1,84 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use whip_ir::Text;
+
+use crate::eval::FixtureError;
+use crate::library::LibraryError;
+use crate::state::{LogProblem, Refusal};
+use crate::{ContractProblem, PathError};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("`{}`: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("cannot list the files: {0}")]
+    Walk(#[from] ignore::Error),
+    #[error("cannot run `git`: {0}")]
+    NoGit(io::Error),
+    #[error("`git {command}` failed: {message}")]
+    Git { command: String, message: String },
+    #[error("`{0}` names no commit of a Git repository here")]
+    UnknownCommit(String),
+    #[error("{path}:{line}: {problem}")]
+    Contract { path: String, line: usize, problem: ContractProblem },
+    #[error("no contract is called `{0}`; `whip review contracts list` names them")]
+    UnknownContract(String),
+    #[error(transparent)]
+    Path(#[from] PathError),
+    #[error(
+        "with `{0}` the files hold more than the limit of 64 MiB of text; pass --base, or name fewer paths"
+    )]
+    TooMuchText(String),
+    #[error(
+        "the export is larger than the limit of {0} bytes; name fewer paths, or raise --max-bytes"
+    )]
+    PacketTooLarge(usize),
+    #[error("{0}")]
+    Model(Text),
+    #[error("the check was cancelled")]
+    Cancelled,
+    #[error(transparent)]
+    Engine(whip_runtime::Error),
+    #[error(
+        "Git tracks `{0}`, but review state must not come with a change: run `git rm --cached` on it"
+    )]
+    TrackedState(String),
+    #[error("{}:{line}: {problem}", path.display())]
+    Log { path: PathBuf, line: usize, problem: LogProblem },
+    #[error("the index of the log cannot be used ({0}); delete `index.sqlite` in the state folder")]
+    Index(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Library(#[from] LibraryError),
+    #[error(transparent)]
+    Skill(#[from] whip_providers::agent::SkillError),
+    #[error(transparent)]
+    Fixture(#[from] FixtureError),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+}
+
+impl Error {
+    pub(crate) fn at(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { path: path.as_ref().to_owned(), source }
+    }
+}
+
+impl From<whip_runtime::Error> for Error {
+    fn from(error: whip_runtime::Error) -> Self {
+        match error {
+            whip_runtime::Error::Stopped => Self::Cancelled,
+            error => Self::Engine(error),
+        }
+    }
+}
+
+impl From<whip_ir::Blockage> for Error {
+    fn from(blockage: whip_ir::Blockage) -> Self {
+        Self::Model(blockage.detail)
+    }
+}

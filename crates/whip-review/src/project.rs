@@ -1,0 +1,122 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+use whip_providers::process::Environment;
+
+use crate::git::Git;
+use crate::snapshot::Snapshot;
+use crate::tree::Tree;
+use crate::{Contract, ContractChange, Coverage, Error, PathError, Result, Versioned, path};
+
+const STATE_FOLDER: &str = ".tenet";
+
+/// A folder of code with its contracts, and the state of its reviews.
+pub struct Project {
+    pub(crate) root: PathBuf,
+    pub(crate) state_folder: PathBuf,
+    pub(crate) environment: Environment,
+    pub(crate) git: Git,
+}
+
+/// What to review.
+#[derive(Clone, Debug)]
+pub enum Target {
+    /// The working tree: all of it, or how it differs from a commit.
+    Tree { base: Option<String> },
+    /// A copy of a folder, or what a patch does to it. No state is kept.
+    Snapshot { folder: PathBuf, patch: Option<PathBuf> },
+}
+
+/// A target that is ready to be read.
+pub(crate) struct Opened<'a> {
+    origin: &'a Project,
+    pub snapshot: Option<Snapshot>,
+    pub base: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Listing {
+    pub contracts: Vec<Arc<Contract>>,
+    pub contract_changes: Vec<ContractChange>,
+    pub coverage: Option<Coverage>,
+}
+
+#[derive(Serialize)]
+pub struct Validated {
+    pub contracts: usize,
+    pub examples: usize,
+    pub skills: usize,
+    /// The contracts that govern no file, which is often a slip in `paths`.
+    pub idle: Vec<String>,
+}
+
+impl Project {
+    /// A relative `state_folder` starts from the root.
+    pub fn open(
+        root: &Path,
+        state_folder: Option<&Path>,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let root = root.read_dir().and_then(|_| root.canonicalize()).map_err(Error::at(root))?;
+        Ok(Self {
+            state_folder: root.join(state_folder.unwrap_or(STATE_FOLDER.as_ref())),
+            environment: environment.clone(),
+            git: Git::new(&root, environment),
+            root,
+        })
+    }
+
+    /// The contracts in order: all, or those that govern a file.
+    pub fn contracts(&self, file: Option<&str>, base: Option<&str>) -> Result<Versioned<Listing>> {
+        let tree = Tree::survey(self, base.map(|base| self.git.commit(base)).transpose()?)?;
+        let file = file.map(|file| path::normal(&self.root, file)).transpose()?;
+        let (contract_changes, coverage) = (tree.contract_changes(), tree.coverage());
+        let mut contracts = tree.contracts;
+        contracts.retain(|contract| file.as_ref().is_none_or(|file| contract.governs(file)));
+        Ok(Versioned { version: 1, body: Listing { contracts, contract_changes, coverage } })
+    }
+
+    pub fn contract(&self, name: &str) -> Result<Arc<Contract>> {
+        Tree::survey(self, None)?.contract(name).cloned()
+    }
+
+    /// Checks the contracts, their examples, the skills and the lock, without the network.
+    pub fn validate(&self) -> Result<Versioned<Validated>> {
+        let Tree { files, contracts, .. } = Tree::survey(self, None)?;
+        let examples = contracts.iter().map(|it| Ok(it.examples()?.len())).sum::<Result<_>>()?;
+        let idle = contracts.iter().filter(|contract| contract.governed(&files).is_empty());
+        let idle = idle.map(|contract| contract.name.clone()).collect();
+        let skills = self.validate_copies()?;
+        Ok(Versioned {
+            version: 1,
+            body: Validated { contracts: contracts.len(), examples, skills, idle },
+        })
+    }
+
+    pub(crate) fn open_target(&self, target: &Target) -> Result<Opened<'_>> {
+        let (snapshot, base) = match target {
+            Target::Tree { base } => (None, base.as_ref().map(|base| self.git.commit(base))),
+            Target::Snapshot { folder, patch } => {
+                let snapshot = Snapshot::take(folder, patch.as_deref(), &self.environment)?;
+                let base = patch.as_ref().map(|_| snapshot.project.git.commit("HEAD"));
+                (Some(snapshot), base)
+            }
+        };
+        Ok(Opened { origin: self, snapshot, base: base.transpose()? })
+    }
+
+    pub(crate) fn normal_paths(&self, typed: &[String]) -> Result<Vec<String>, PathError> {
+        typed.iter().map(|typed| path::normal(&self.root, typed)).collect()
+    }
+
+    pub(crate) fn head(&self) -> Result<Option<String>> {
+        if self.git.has_repository() { self.git.find_commit("HEAD") } else { Ok(None) }
+    }
+}
+
+impl Opened<'_> {
+    pub(crate) fn project(&self) -> &Project {
+        self.snapshot.as_ref().map_or(self.origin, |snapshot| &snapshot.project)
+    }
+}
