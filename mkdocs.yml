@@ -25,6 +25,7 @@ nav:
       - review.md
       - review-libraries.md
       - review-formats.md
+      - roles.md
       - guarantees.md
       - embedding.md
       - performance.md

@@ -45,8 +45,10 @@ mod restore;
 mod retry;
 pub(crate) mod review;
 mod revise;
+mod role;
 mod run;
 mod runs;
+mod schema;
 mod script;
 mod signal;
 mod skill;
@@ -205,6 +207,10 @@ commands! {
 
     /// Check code against contracts written in English
     Review(review::Args) => review::run,
+    /// Have a model review a pull request, with no token and no tools, and post what passes
+    Role(role::Args) => role::run,
+    /// Check that a JSON Schema leaves a model no place for free text
+    Schema(schema::Args) => schema::run,
 
     /// Check the store, the tools and the provider configuration, without any network call
     Doctor(doctor::Args) => doctor::run,

@@ -89,6 +89,10 @@ impl<T, E: Display> OrFail<T> for Result<T, E> {
 }
 
 impl Exit {
+    /// What a sealed run was about has changed.
+    pub(crate) const SUPERSEDED: Self = Self::Unfinished;
+    pub(crate) const RETRY_LATER: Self = Self::Undecided;
+
     pub(crate) fn failed_if(failed: bool) -> Self {
         if failed { Self::Failed } else { Self::Done }
     }

@@ -174,6 +174,16 @@ impl ModelFlags {
         self.provider.unwrap_or(AgentKind::Owned).to_string()
     }
 
+    pub(crate) fn options(&self) -> ModelOptions {
+        ModelOptions {
+            provider: self.provider,
+            provider_configs: self.provider_config.clone(),
+            model: self.chosen.model.clone(),
+            base_url: self.chosen.base_url.clone(),
+            ..ModelOptions::default()
+        }
+    }
+
     pub(crate) fn settings(
         &self,
         context: &Context,
@@ -182,15 +192,9 @@ impl ModelFlags {
         if self.is_fixture() && self.chosen.model.is_some() {
             warn("warning: --provider fixture answers every call; leave it out to use --model");
         }
-        let options = ModelOptions {
-            provider: self.provider,
-            provider_configs: self.provider_config.clone(),
-            model: self.chosen.model.clone(),
-            base_url: self.chosen.base_url.clone(),
-            fixture,
-            store: context.stores.file().map(PathBuf::from),
-            tools: context.shared_tools()?,
-        };
+        let store = context.stores.file().map(PathBuf::from);
+        let options =
+            ModelOptions { fixture, store, tools: context.shared_tools()?, ..self.options() };
         ModelSettings::new(options, &context.environment).or_fail(Kind::Setup)
     }
 }

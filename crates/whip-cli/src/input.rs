@@ -1,10 +1,8 @@
 //! JSON that a person gives on the command line or in a file.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use whip_ir::limits::{IMPORT_BYTES, MIB, VALUE_BYTES};
+use whip_ir::limits::{IMPORT_BYTES, VALUE_BYTES};
 use whip_ir::{Program, Value};
 use whip_providers::rows::JsonRecords;
 use whip_providers::text;
@@ -54,16 +52,7 @@ pub(crate) fn read(flag: &str, path: &Path, limit: usize) -> Result<String, Fail
     let refuse = |cause: &dyn std::fmt::Display| {
         invalid(flag, format_args!("cannot read `{}`: {cause}", path.display()))
     };
-    let too_big = || refuse(&format_args!("it is larger than the limit of {} MiB", limit / MIB));
-    let file = File::open(path).map_err(|error| refuse(&error))?;
-    if file.metadata().is_ok_and(|metadata| metadata.len() > limit as u64) {
-        return Err(too_big());
-    }
-    let mut bytes = Vec::new();
-    file.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(|error| refuse(&error))?;
-    if bytes.len() > limit {
-        return Err(too_big());
-    }
+    let bytes = whip_runtime::read_limited(path, limit).map_err(|error| refuse(&error))?;
     text::decode(&bytes).map(Into::into).map_err(|error| refuse(&error))
 }
 

@@ -6,6 +6,7 @@
 pub mod ask;
 mod assignment;
 pub mod check;
+mod checkout;
 mod contract;
 mod error;
 pub mod eval;
@@ -21,6 +22,7 @@ mod tree;
 mod version;
 
 pub use assignment::{Mode, Scope, Selection};
+pub use checkout::Checkout;
 pub use contract::{Contract, ContractProblem};
 pub use error::{Error, Result};
 pub use export::MAX_PACKET_BYTES;

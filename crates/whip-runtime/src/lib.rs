@@ -4,6 +4,7 @@
 
 mod embed;
 mod error;
+mod file;
 mod handle;
 mod host;
 pub mod packages;
@@ -17,6 +18,7 @@ mod worker;
 
 pub use embed::{Builder, Runtime, compile};
 pub use error::Error;
+pub use file::{read_limited, write_whole, write_with_mode};
 pub use handle::{Handle, Request};
 pub use performers::Provider;
 pub use policy::{PINNED_KEY, PolicyError, load_policy, pinned_key, read_envelope};

@@ -53,11 +53,5 @@ pub fn compile_locked(
 
 /// A file that people write by hand, such as a policy.
 pub(crate) fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
-    const LIMIT: usize = 16 * whip_ir::limits::MIB;
-    let mut bytes = Vec::new();
-    File::open(path)?.take(LIMIT as u64 + 1).read_to_end(&mut bytes)?;
-    match bytes.len() > LIMIT {
-        true => Err(io::Error::other("it is larger than the limit of 16 MiB")),
-        false => Ok(bytes),
-    }
+    crate::read_limited(path, 16 * whip_ir::limits::MIB)
 }

@@ -1,5 +1,4 @@
 use std::fmt::Display;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use whip_package::{Catalog, Lock, PackageContract, PackageSet};
@@ -85,23 +84,13 @@ fn lock(paths: &[PathBuf], output: Option<&Path>, context: &mut Context) -> Resu
     let read: Result<Vec<_>, _> = paths.iter().map(|it| packages::read_within(place, it)).collect();
     let lock = Lock::new(&read.or_fail(Kind::InvalidInput)?).or_fail(Kind::InvalidInput)?;
     if let Some(path) = output {
-        write(path, &lock).or_fail(Kind::Io)?;
+        whip_runtime::write_whole(path, lock.text().as_bytes()).or_fail(Kind::Io)?;
         context.out.line(format_args!("wrote {}", path.display()));
     } else {
         context.out.text(&lock.text());
     }
     context.out.value(&lock);
     Ok(())
-}
-
-/// A reader sees the old lock or the new one, never a part.
-fn write(path: &Path, lock: &Lock) -> io::Result<()> {
-    let readable = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let mut file =
-        tempfile::Builder::new().permissions(readable).tempfile_in(packages::folder_of(path))?;
-    file.write_all(lock.text().as_bytes())?;
-    file.as_file().sync_all()?;
-    Ok(file.persist(path).map(drop)?)
 }
 
 fn fault(code: &'static str, message: impl Display) -> SyncFault {
@@ -167,7 +156,7 @@ impl Sync {
         }
         let lock = Lock::new(&found).map_err(|error| fault("package_set.duplicate_name", error))?;
         if !self.check_only {
-            write(place, &lock).map_err(|error| {
+            whip_runtime::write_whole(place, lock.text().as_bytes()).map_err(|error| {
                 fault("package_sync.write_failed", format_args!("`{}`: {error}", place.display()))
             })?;
         } else if !std::fs::read(place).is_ok_and(|bytes| bytes == lock.text().as_bytes()) {

@@ -46,6 +46,8 @@ enum Verb {
     Log(state::LogArgs),
     /// Print the contracts and their evidence as JSON
     Export(check::ExportArgs),
+    /// Write the review as the Result of a sealed run, without a model
+    Findings(super::role::FindingsArgs),
     /// Carry records between clones, as Git notes
     #[command(subcommand)]
     Notes(state::Notes),
@@ -75,6 +77,7 @@ pub(crate) fn run(args: Args, context: &mut Context) -> Finished {
         Verb::Record(args) => state::record(args, &project, &mut context.out),
         Verb::Log(args) => state::log(args, &project, &mut context.out),
         Verb::Export(args) => check::export(args, &project, &mut context.out),
+        Verb::Findings(args) => Ok(super::role::findings(args, &project, context)),
         Verb::Notes(verb) => state::notes(verb, &project, &mut context.out),
         Verb::Contracts(verb) => library::contracts(verb, &project, &mut context.out),
         Verb::Skills(verb) => library::skills(verb, &project, &mut context.out),

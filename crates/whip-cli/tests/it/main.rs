@@ -14,6 +14,7 @@ mod models;
 mod operations;
 mod packages;
 mod review;
+mod roles;
 mod running;
 mod sandbox;
 mod sources;

@@ -33,7 +33,7 @@ pub struct Endpoint {
     pub(crate) url: Url,
     /// With a broker, `key` is its token.
     pub(crate) broker: Option<Url>,
-    pub(crate) context_window: u64,
+    pub context_window: u64,
     price: Option<Price>,
 }
 

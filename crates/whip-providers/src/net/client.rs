@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{ClientBuilder, Url, redirect};
+use reqwest::{ClientBuilder, Method, Url, redirect};
 use whip_models::HttpResponse;
 
 use super::{
@@ -43,10 +43,15 @@ impl Client {
     }
 
     pub async fn send(&self, request: Request) -> Result<Received, SendError> {
+        self.send_as(if request.body.is_some() { Method::POST } else { Method::GET }, request).await
+    }
+
+    pub async fn send_as(&self, method: Method, request: Request) -> Result<Received, SendError> {
         let Request { url, headers, body, max_bytes } = request;
+        let builder = self.0.request(method, url);
         let builder = match body {
-            Some(body) => self.0.post(url).header(CONTENT_TYPE, "application/json").body(body),
-            None => self.0.get(url),
+            Some(body) => builder.header(CONTENT_TYPE, "application/json").body(body),
+            None => builder,
         };
         let builder = headers.into_iter().fold(builder, |it, (name, value)| it.header(name, value));
         let mut answer = builder.send().await?;

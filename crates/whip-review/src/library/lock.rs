@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -122,8 +121,5 @@ impl Lock {
 pub(super) fn replace(file: &Path, bytes: &[u8], is_executable: bool) -> io::Result<()> {
     let folder = file.parent().unwrap_or(file);
     fs::create_dir_all(folder)?;
-    let mode = fs::Permissions::from_mode(if is_executable { 0o777 } else { 0o666 });
-    let mut draft = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
-    draft.write_all(bytes)?;
-    Ok(draft.persist(file).map(drop)?)
+    whip_runtime::write_with_mode(file, bytes, if is_executable { 0o777 } else { 0o666 })
 }

@@ -14,6 +14,7 @@ use crate::sandbox::Sandbox;
 pub(crate) struct Request {
     /// How many came before it.
     pub number: usize,
+    pub method: String,
     pub path: String,
     pub headers: HashMap<String, String>,
     pub body: Json,
@@ -94,8 +95,9 @@ fn serve(
         head.first()?.split(' ').nth(1)?.to_owned(),
         serde_json::from_slice(&body).unwrap_or_default(),
     );
+    let method = head[0].split(' ').next()?.to_owned();
     let mut requests = requests.lock().unwrap();
-    let request = Request { number: requests.len(), path, headers, body };
+    let request = Request { number: requests.len(), method, path, headers, body };
     requests.push(request.clone());
     drop(requests);
     let Response::Answer { status, headers, body } = answer(&request) else { return None };

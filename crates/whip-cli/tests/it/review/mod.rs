@@ -2,6 +2,7 @@
 
 mod contracts;
 mod eval;
+mod findings;
 mod library;
 mod outcomes;
 mod records;

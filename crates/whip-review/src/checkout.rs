@@ -1,0 +1,52 @@
+//! Where the working tree stands in Git, for those who post a review against a commit.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::{Project, Result};
+
+pub struct Checkout {
+    pub head: String,
+    /// The path from the repository's root to the project's: empty, or ending in `/`.
+    pub prefix: String,
+    /// Every name that a branch known here, local or remote, could have on the server.
+    pub branches: BTreeSet<String>,
+    /// A file that differs from the head, if any does.
+    pub changed: Option<String>,
+}
+
+impl Project {
+    /// Untracked files in the folders `spared` are no changes.
+    pub fn checkout(&self, spared: &[&Path]) -> Result<Checkout> {
+        let line = |flag| self.git.query(&["rev-parse", flag]).map(Option::unwrap_or_default);
+        let (head, top) = (self.git.commit("HEAD")?, line("--show-toplevel")?);
+        let spared: Vec<_> =
+            spared.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
+        let is_spared =
+            |path: &str| spared.iter().any(|folder| Path::new(&top).join(path).starts_with(folder));
+        let status = self.git.text(&[
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+        ])?;
+        let mut entries = status.split('\0').filter_map(|entry| entry.split_at_checked(3));
+        let changed = entries.find(|(state, path)| *state != "?? " || !is_spared(path));
+        let refs = self.git.text(&[
+            "for-each-ref",
+            "--format=%(refname)",
+            "refs/heads",
+            "refs/remotes",
+        ])?;
+        let branches = refs
+            .lines()
+            .flat_map(|name| name.match_indices('/').map(|(at, _)| name[at + 1..].into()));
+        Ok(Checkout {
+            head,
+            prefix: line("--show-prefix")?,
+            branches: branches.collect(),
+            changed: changed.map(|(_, path)| path.into()),
+        })
+    }
+}

@@ -1,0 +1,240 @@
+//! For each type of Effect: what GitHub shows of it, and so what is to be sent next.
+
+use std::collections::BTreeMap;
+
+use reqwest::Method;
+use serde_json::{Value as Json, json};
+
+use super::anchor::Diff;
+use crate::document::{
+    CheckRun, Comment, Effect, Location, ON_ITEM, Posting, Resolution, Review, Severity, Substance,
+    Surface, SurfaceType, Task,
+};
+use crate::github::{Call, Remark};
+use crate::{Code, Error, Fault, GitHub, inert};
+
+/// GitHub takes no more in one request.
+const ANNOTATIONS_AT_ONCE: usize = 50;
+
+const RESOLVE: &str = "mutation($threadId: ID!) {
+  resolveReviewThread(input: {threadId: $threadId}) { thread { id isResolved } }
+}";
+const REPLY: &str = "mutation($threadId: ID!, $body: String!) {
+  addPullRequestReviewThreadReply(input: {pullRequestReviewThreadId: $threadId, body: $body}) { comment { id } }
+}";
+
+pub(super) enum Step<'a> {
+    Send(Call),
+    Done(Shown<'a>),
+}
+
+/// An Effect as it was read back.
+pub(super) struct Shown<'a> {
+    /// GitHub's node id.
+    pub key: Option<String>,
+    /// Where each of its Findings stands, by `ref`, if GitHub shows that.
+    pub surfaces: Vec<(&'a str, Option<Surface>)>,
+}
+
+pub(super) struct Site<'a> {
+    pub github: &'a GitHub,
+    pub task: &'a Task,
+    pub actor: &'a str,
+    pub findings: BTreeMap<&'a str, &'a Substance>,
+    /// The commit that the Task's content id was verified for.
+    pub head: String,
+    pub diff: Diff,
+}
+
+impl<'a> Site<'a> {
+    pub(super) fn step(&self, effect: Effect<'a>) -> Result<Step<'a>, Error> {
+        match effect {
+            Effect::Review(review) => self.review(review),
+            Effect::CheckRun(run) => self.check_run(run),
+            Effect::Resolution(resolution) => self.resolution(resolution),
+            Effect::Comment(comment) => self.comment(comment),
+        }
+    }
+
+    fn review(&self, Review { id, comments, body }: &'a Review) -> Result<Step<'a>, Error> {
+        let (github, item) = (self.github, &self.task.item);
+        if let Some(review) = self.marked(&github.reviews(item)?, id) {
+            let threads = if comments.is_empty() { Vec::new() } else { github.threads(item)? };
+            let opened: BTreeMap<_, _> = threads
+                .iter()
+                .filter_map(|it| Some((self.own_last_line(it.comments.first()?)?, &it.id)))
+                .collect();
+            let surface = |Posting { finding, .. }: &'a Posting| {
+                let key = opened.get(self.marker(&format!("{id}:{finding}")).as_str());
+                (
+                    finding.as_str(),
+                    key.map(|&key| Surface { r#type: SurfaceType::Thread, key: key.clone() }),
+                )
+            };
+            return Ok(Step::Done(Shown {
+                key: review.node_id.clone(),
+                surfaces: comments.iter().map(surface).collect(),
+            }));
+        }
+        let comments: Vec<_> =
+            comments.iter().map(|it| self.review_comment(id, it)).collect::<Result<_, _>>()?;
+        let body = self.signed(body.as_deref().map(inert), id);
+        let review = json!({ "event": "COMMENT", "commit_id": self.head, "body": body, "comments": comments });
+        Ok(self.send(Method::POST, &["pulls", &item.number.to_string(), "reviews"], review))
+    }
+
+    fn review_comment(
+        &self,
+        effect: &str,
+        Posting { finding, body }: &Posting,
+    ) -> Result<Json, Fault> {
+        let location = self.location(finding);
+        let anchor = self.diff.anchor(location).ok_or_else(unanchorable)?;
+        let (start, end) = anchor.lines.into_inner();
+        let paragraphs = location
+            .filter(|_| anchor.is_moved)
+            .map(true_location)
+            .into_iter()
+            .chain([inert(body)]);
+        let body = self.signed(paragraphs, &format!("{effect}:{finding}"));
+        let mut comment =
+            json!({ "path": anchor.path, "line": end, "side": "RIGHT", "body": body });
+        if start < end {
+            (comment["start_line"], comment["start_side"]) = (start.into(), "RIGHT".into());
+        }
+        Ok(comment)
+    }
+
+    fn check_run(&self, CheckRun { id, annotations }: &'a CheckRun) -> Result<Step<'a>, Error> {
+        let Self { github, task: Task { item, run, role, .. }, .. } = self;
+        let external_id = format!("{run}:{id}");
+        let all = github.check_runs(item, &self.head)?.into_iter();
+        let mut own = all.filter(|it| !it.is_foreign_to(self.actor));
+        let made = own.find(|it| it.external_id.as_ref() == Some(&external_id));
+        let shown = made
+            .as_ref()
+            .map(|made| github.annotation_titles(item, made.id))
+            .transpose()?
+            .unwrap_or_default();
+        let missing = annotations.iter().filter(|it| !shown.contains(&it.finding));
+        let missing: Vec<_> =
+            missing.take(ANNOTATIONS_AT_ONCE).map(|it| self.annotation(it)).collect();
+        let gating = self.findings.values().filter(|finding| finding.gates()).count();
+        let summary =
+            format!("Gating findings: {gating}. Other findings: {}.", self.findings.len() - gating);
+        let output = json!({ "title": role, "summary": summary, "annotations": missing });
+        let Some(made) = made else {
+            let run = json!({
+                "name": role, "head_sha": self.head, "external_id": external_id, "status": "in_progress",
+                "output": output,
+            });
+            return Ok(self.send(Method::POST, &["check-runs"], run));
+        };
+        let update =
+            |change| self.send(Method::PATCH, &["check-runs", &made.id.to_string()], change);
+        let surface = |Posting { finding, .. }: &'a Posting| {
+            (
+                finding.as_str(),
+                Some(Surface {
+                    r#type: SurfaceType::Annotation,
+                    key: format!("{}:{finding}", made.id),
+                }),
+            )
+        };
+        Ok(if !missing.is_empty() {
+            update(json!({ "output": output }))
+        } else if made.conclusion.is_none() {
+            update(
+                json!({ "status": "completed", "conclusion": if gating > 0 { "failure" } else { "success" } }),
+            )
+        } else {
+            Step::Done(Shown {
+                key: made.node_id.clone(),
+                surfaces: annotations.iter().map(surface).collect(),
+            })
+        })
+    }
+
+    fn annotation(&self, Posting { finding, body }: &Posting) -> Json {
+        let location = self.location(finding);
+        let (start, end) = location.map_or((1, 1), |it| it.lines().into_inner());
+        let is_minor =
+            self.findings.get(finding.as_str()).is_some_and(|it| it.severity == Severity::Minor);
+        json!({
+            "path": location.map(Location::file), "start_line": start, "end_line": end,
+            "annotation_level": if is_minor { "warning" } else { "notice" },
+            "title": finding, "message": inert(body),
+        })
+    }
+
+    fn resolution(&self, Resolution { thread, .. }: &Resolution) -> Result<Step<'a>, Error> {
+        let threads = self.github.threads(&self.task.item)?;
+        Ok(match threads.iter().any(|it| it.id == *thread && it.is_resolved) {
+            true => Step::Done(Shown { key: Some(thread.clone()), surfaces: Vec::new() }),
+            false => Step::Send(self.github.graphql(RESOLVE, json!({ "threadId": thread }))),
+        })
+    }
+
+    fn comment(&self, Comment { id, on, body }: &Comment) -> Result<Step<'a>, Error> {
+        let (github, item, body) = (self.github, &self.task.item, self.signed([inert(body)], id));
+        let (shown, write) = if on == ON_ITEM {
+            let path = ["issues", &item.number.to_string(), "comments"];
+            (github.comments(item)?, self.send(Method::POST, &path, json!({ "body": body })))
+        } else {
+            let thread = github.threads(item)?.into_iter().find(|thread| thread.id == *on);
+            let reply = github.graphql(REPLY, json!({ "threadId": on, "body": body }));
+            (thread.map(|thread| thread.comments).unwrap_or_default(), Step::Send(reply))
+        };
+        let done = |comment: &Remark| {
+            Step::Done(Shown { key: comment.node_id.clone(), surfaces: Vec::new() })
+        };
+        Ok(self.marked(&shown, id).map_or(write, done))
+    }
+
+    fn send(&self, method: Method, path: &[&str], body: Json) -> Step<'a> {
+        Step::Send(self.github.rest(method, &self.task.item, path, Some(body)))
+    }
+
+    fn location(&self, finding: &str) -> Option<&'a Location> {
+        self.findings.get(finding)?.location.as_ref()
+    }
+
+    fn marker(&self, name: &str) -> String {
+        format!("<!-- whip:{}:{name} -->", self.task.run)
+    }
+
+    fn signed(&self, paragraphs: impl IntoIterator<Item = String>, name: &str) -> String {
+        paragraphs.into_iter().chain([self.marker(name)]).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// A marker counts only as the last line of something that the role's actor wrote.
+    fn own_last_line<'r>(&self, remark: &'r Remark) -> Option<&'r str> {
+        remark.user.as_ref().filter(|user| user.login().eq_ignore_ascii_case(self.actor))?;
+        remark.body.as_ref()?.trim_end().lines().next_back()
+    }
+
+    fn marked<'r>(&self, remarks: &'r [Remark], name: &str) -> Option<&'r Remark> {
+        let marker = self.marker(name);
+        remarks.iter().find(|remark| self.own_last_line(remark) == Some(&marker))
+    }
+}
+
+pub(super) fn unanchorable() -> Fault {
+    Fault::new(
+        Code::Unanchorable,
+        "/effects/submit_review",
+        "the diff has no line that takes a comment",
+    )
+}
+
+fn true_location(location: &Location) -> String {
+    let lines = match location.lines().into_inner() {
+        _ if location.start_line.or(location.end_line).is_none() => String::new(),
+        (start, end) if start == end => format!(":{start}"),
+        (start, end) => format!(":{start}-{end}"),
+    };
+    inert(&format!(
+        "This is about `{}{lines}`, which is outside the diff.",
+        location.file().replace('`', "%60")
+    ))
+}

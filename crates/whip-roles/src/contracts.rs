@@ -1,0 +1,165 @@
+//! A contract review as the Result of a run. No model is called.
+
+use std::path::Path;
+
+use whip_review::state::{Conclusion, PendingReason, Row, State};
+use whip_review::{Citation, Project};
+
+use crate::document::{
+    Answer, Category, CheckRun, Coverage, Location, Posting, Raised, Review, RunResult, Severity,
+    Status, Substance, Verdict, token,
+};
+use crate::{Error, RunFolder, content_id};
+
+/// A `ref` has at most three digits.
+const MOST_FINDINGS: usize = 999;
+
+/// Why a review cannot stand for a Task.
+#[derive(Debug, thiserror::Error)]
+pub enum Unfit {
+    #[error("the tree is not clean: commit or remove `{0}`")]
+    Dirty(String),
+    #[error(
+        "HEAD is not the Task's head; check that out, and fetch the base branch or set GITHUB_BASE_REF"
+    )]
+    Elsewhere,
+    #[error("there has been no check; run `whip review check`")]
+    Unchecked,
+    #[error(transparent)]
+    Review(#[from] whip_review::Error),
+}
+
+/// What is said of one place.
+struct Remark {
+    severity: Severity,
+    place: Citation,
+    words: String,
+}
+
+impl RunFolder {
+    /// A Task does not name its base branch, so `base_branch` and each that Git knows are tried.
+    pub fn review_contracts(
+        &self,
+        project: &Project,
+        base_branch: Option<&str>,
+    ) -> Result<RunResult, Error> {
+        let brief = self.sound_brief()?;
+        let own: [&Path; 3] = [&self.path, &self.config.folder, &self.journals.folder];
+        let checkout = project.checkout(&own).map_err(Unfit::from)?;
+        if let Some(changed) = checkout.changed {
+            return Err(Unfit::Dirty(changed).into());
+        }
+        let mut bases = checkout
+            .branches
+            .iter()
+            .map(String::as_str)
+            .chain(base_branch)
+            .chain(["main", "master"]);
+        if !bases.any(|base| content_id(base, &checkout.head) == brief.task.content_id) {
+            return Err(Unfit::Elsewhere.into());
+        }
+        let standing = project.standing(None).map_err(Unfit::from)?;
+        standing.revision.ok_or(Unfit::Unchecked)?;
+        let model =
+            standing.rows.iter().find_map(|row| row.assessed.as_ref()?.revision.model.as_deref());
+        let usage = brief.usage("whip-review", model.unwrap_or("none"));
+        self.answer(&brief, answer(&standing.rows, &checkout.prefix), usage)
+    }
+}
+
+/// `prefix` leads from the repository's root to the project's.
+fn answer(rows: &[Row], prefix: &str) -> Answer {
+    let contracts = rows.chunk_by(|a, b| a.contract.name == b.contract.name);
+    let mut remarks: Vec<Vec<_>> =
+        contracts.map(|rows| rows.iter().flat_map(remarks).collect()).collect();
+    shorten(&mut remarks);
+    let mut answer = Answer::empty(Status::Completed, None);
+    let (mut comments, mut annotations) = (Vec::new(), Vec::new());
+    for (number, remarks) in (1..).zip(remarks) {
+        let criterion = format!("C-{number}");
+        let verdict = if remarks.is_empty() { Verdict::Met } else { Verdict::Finding };
+        answer.coverage.push(Coverage { criterion: criterion.clone(), verdict, reason: None });
+        for Remark { severity, place: Citation { path, lines }, words } in remarks {
+            let (start_line, end_line) =
+                lines.map(|lines| (lines.0 as u64, lines.1 as u64)).unzip();
+            let substance = Substance {
+                location: Some(Location {
+                    path: token(&format!("{prefix}{path}")),
+                    start_line,
+                    end_line,
+                }),
+                category: Category::Requirements,
+                severity,
+                criterion: Some(criterion.clone()),
+                adopted_from: None,
+            };
+            let name = format!("n{}", answer.findings.len() + 1);
+            let postings = if substance.gates() { &mut comments } else { &mut annotations };
+            postings.push(Posting { finding: name.clone(), body: words });
+            answer.findings.push(Raised { r#ref: name, substance });
+        }
+    }
+    if !comments.is_empty() {
+        answer.effects.submit_review.push(Review { id: "e1".into(), comments, body: None });
+    }
+    let id = format!("e{}", answer.effects.submit_review.len() + 1);
+    answer.effects.create_check_run.push(CheckRun { id, annotations });
+    answer
+}
+
+/// Where there are too many, the contracts with the most give up their lightest, and say so.
+fn shorten(contracts: &mut [Vec<Remark>]) {
+    let fits = |most: &usize| {
+        contracts.iter().map(|it| it.len().min(*most)).sum::<usize>() <= MOST_FINDINGS
+    };
+    let most = (1..=MOST_FINDINGS).rev().find(fits).unwrap_or(1);
+    for remarks in contracts.iter_mut().filter(|remarks| remarks.len() > most) {
+        let left_out = remarks.len() - most;
+        remarks.sort_by_key(|remark| remark.severity);
+        remarks.truncate(most);
+        remarks[most - 1].words +=
+            &format!("\n\n{left_out} more are left out; `whip review show` lists them.");
+    }
+}
+
+fn remarks(row: &Row) -> Vec<Remark> {
+    let contract = &row.contract;
+    let remark = |severity, place: Option<Citation>, detail: &str| Remark {
+        severity,
+        place: place.unwrap_or_else(|| Citation {
+            path: contract.path.clone(),
+            lines: Some(whip_review::Lines(1, 1)),
+        }),
+        words: format!("{}: {}\n\n{detail}", contract.name, contract.message),
+    };
+    let recorded = row.record.as_ref().map_or("", |record| &record.message);
+    match row.state {
+        State::Settled { conclusion, .. } if conclusion.is_favourable() => Vec::new(),
+        State::Settled { conclusion: Conclusion::Failed, .. } => {
+            let mut cited =
+                row.record.iter().flat_map(|record| &record.evidence).map(|it| &it.citation);
+            let first = cited.clone().find(|citation| citation.lines.is_some()).or(cited.next());
+            vec![remark(Severity::Major, first.cloned(), recorded)]
+        }
+        State::Settled { .. } => {
+            vec![remark(Severity::Info, None, &format!("Recorded as unresolved: {recorded}"))]
+        }
+        State::Pending { reason: PendingReason::ModelFailed } => {
+            let flagged = row.assessed.iter().flat_map(|assessed| assessed.flagged()).map(|file| {
+                Some(
+                    file.locations
+                        .first()
+                        .cloned()
+                        .unwrap_or(Citation { path: file.path.clone(), lines: None }),
+                )
+            });
+            let mut places: Vec<_> = flagged.collect();
+            places.extend(places.is_empty().then_some(None));
+            let detail = "A model found a breach, which nobody has confirmed.";
+            places.into_iter().map(|place| remark(Severity::Minor, place, detail)).collect()
+        }
+        State::Pending { reason } => {
+            vec![remark(Severity::Info, None, &format!("It awaits a decision: `{reason}`."))]
+        }
+    }
+}

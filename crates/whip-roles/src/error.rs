@@ -1,0 +1,52 @@
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use crate::{Code, Fault, GitHubError, Unfit};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Holds every fault that was found.
+    #[error("{}", .0.iter().map(Fault::to_string).collect::<Vec<_>>().join("\n"))]
+    Refused(Vec<Fault>),
+    #[error("`{}`: {cause}", path.display())]
+    File { path: PathBuf, cause: String },
+    #[error("the role `{0}` has no file in `{1}`; write one, or pass --config")]
+    NoRole(String, String),
+    #[error("the role `{0}` names no model; give it a `model`, or pass --model BACKEND/NAME")]
+    NoModel(String),
+    #[error(transparent)]
+    Review(#[from] Unfit),
+    #[error(transparent)]
+    GitHub(#[from] GitHubError),
+    #[error(transparent)]
+    Runtime(#[from] whip_runtime::Error),
+}
+
+impl Error {
+    pub fn at<E: Display>(path: &Path) -> impl Fn(E) -> Self {
+        move |cause| Self::File { path: path.into(), cause: cause.to_string() }
+    }
+
+    pub fn faults(&self) -> Vec<Fault> {
+        match self {
+            Self::Refused(faults) => faults.clone(),
+            Self::GitHub(error) => vec![Fault::new(error.code(), "", error)],
+            _ => vec![Fault::new(Code::Setup, "", self)],
+        }
+    }
+
+    /// That of its first fault.
+    pub fn code(&self) -> Code {
+        self.faults().first().map_or(Code::Setup, |fault| fault.code)
+    }
+
+    pub fn unless_empty(faults: Vec<Fault>) -> Result<(), Self> {
+        if faults.is_empty() { Ok(()) } else { Err(Self::Refused(faults)) }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self::Refused(vec![fault])
+    }
+}

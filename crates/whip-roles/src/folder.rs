@@ -1,0 +1,171 @@
+//! The files of one run.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+use whip_ir::limits::MIB;
+use whip_providers::text;
+
+use crate::checks::{self, Review};
+use crate::document::{Answer, RunResult, Task, Usage};
+use crate::journal::{Journal, Seal};
+use crate::prior::Prior;
+use crate::schema::{self, Schemas};
+use crate::{Code, Config, Error, Fault, Journals};
+
+pub(crate) const TASK: &str = "task.json";
+pub(crate) const PRIOR: &str = "prior.json";
+pub(crate) const RESULT: &str = "result.json";
+pub(crate) const APPLIED: &str = "applied.json";
+
+pub(crate) const FILE_BYTES: usize = 64 * MIB;
+
+pub struct RunFolder {
+    pub path: PathBuf,
+    pub config: Config,
+    pub journals: Journals,
+}
+
+/// A Task, with the history that it was made from.
+pub(crate) struct Brief {
+    pub task: Task,
+    pub prior: Prior,
+    /// Both files, as they are sealed.
+    documents: Json,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Malformed {
+    #[error(transparent)]
+    Encoding(#[from] text::NotUnicode),
+    #[error("it is not valid JSON: {0}")]
+    Json(#[from] serde_json::Error),
+}
+
+/// The outer error says that the file cannot be read, and the inner that it holds no JSON.
+pub fn read_json(path: &Path) -> Result<Result<Json, Malformed>, Error> {
+    let bytes = whip_runtime::read_limited(path, FILE_BYTES).map_err(Error::at(path))?;
+    Ok(text::decode(&bytes).map_err(Malformed::from).and_then(|text| Ok(schema::parse(&text)?)))
+}
+
+impl RunFolder {
+    /// Writes an answer that no model gave as the Result, if it passes the checks.
+    pub(crate) fn answer(
+        &self,
+        brief: &Brief,
+        answer: Answer,
+        usage: Usage,
+    ) -> Result<RunResult, Error> {
+        let result = brief.result(answer, usage);
+        let document = json!(result);
+        Error::unless_empty(Schemas::built_in().validate(
+            "result",
+            &document,
+            Code::ResultInvalid,
+        ))?;
+        Error::unless_empty(self.review(brief, &result))?;
+        self.conclude(&self.journals.open(&brief.task.run)?, brief, &result)?;
+        Ok(result)
+    }
+
+    /// Runs every check that needs no network.
+    pub fn validate(&self) -> Result<(Task, RunResult), Error> {
+        let (brief, result) =
+            (self.brief()?, self.document::<RunResult>(RESULT, "result", Code::ResultInvalid)?);
+        let (brief, (result, document)) = match (brief, result) {
+            (Ok(brief), Ok(result)) => (brief, result),
+            (Ok(brief), Err(faults)) => {
+                return Err(Error::Refused([self.task_faults(&brief)?, faults].concat()));
+            }
+            (Err(faults), result) => {
+                return Err(Error::Refused([faults, result.err().unwrap_or_default()].concat()));
+            }
+        };
+        let mut faults = [self.task_faults(&brief)?, self.review(&brief, &result)].concat();
+        faults.extend(self.journals.check(&brief.task.run, Seal::Result, &document)?);
+        Error::unless_empty(faults).map(|()| (brief.task, result))
+    }
+
+    pub(crate) fn sound_brief(&self) -> Result<Brief, Error> {
+        let brief = self.brief()?.map_err(Error::Refused)?;
+        Error::unless_empty(self.task_faults(&brief)?).map(|()| brief)
+    }
+
+    pub(crate) fn review(&self, brief: &Brief, result: &RunResult) -> Vec<Fault> {
+        Review::of(&self.config, brief, result)
+    }
+
+    /// Seals the Task and the Result, and then writes the Result.
+    pub(crate) fn conclude(
+        &self,
+        journal: &Journal,
+        brief: &Brief,
+        result: &RunResult,
+    ) -> Result<(), Error> {
+        let text = json!(result).to_string();
+        let document = schema::parse(&text).map_err(Error::at(&self.path.join(RESULT)))?;
+        journal.seal(&[brief.seal(), (Seal::Result, &document)])?;
+        self.write(RESULT, result)
+    }
+
+    pub(crate) fn write(&self, name: &str, document: &impl Serialize) -> Result<(), Error> {
+        let path = self.path.join(name);
+        let text = serde_json::to_string_pretty(document).map_err(Error::at(&path))? + "\n";
+        whip_runtime::write_whole(&path, text.as_bytes()).map_err(Error::at(&path))
+    }
+
+    /// A file of this folder that meets its schema, or its faults under `code`.
+    pub(crate) fn document<T: serde::de::DeserializeOwned>(
+        &self,
+        name: &str,
+        kind: &str,
+        code: Code,
+    ) -> Result<Result<(T, Json), Vec<Fault>>, Error> {
+        let read =
+            read_json(&self.path.join(name))?.map_err(|error| vec![Fault::new(code, "", error)]);
+        Ok(read.and_then(|document| Ok((Schemas::decode(kind, &document, code)?, document))))
+    }
+
+    fn brief(&self) -> Result<Result<Brief, Vec<Fault>>, Error> {
+        let (task, path) = (self.document(TASK, "task", Code::TaskInvalid)?, self.path.join(PRIOR));
+        let earlier: Vec<Json> =
+            if path.exists() { crate::config::read(&path)? } else { Vec::new() };
+        let runs = earlier.iter().map(|applied| Prior::applied(applied, &path));
+        let prior = Prior::new(runs.collect::<Result<_, _>>()?);
+        Ok(task.map(|(task, document)| Brief {
+            task,
+            prior,
+            documents: json!([document, earlier]),
+        }))
+    }
+
+    fn task_faults(&self, brief: &Brief) -> Result<Vec<Fault>, Error> {
+        let mut faults = checks::task(&self.config, &brief.task);
+        faults.extend(self.journals.check(&brief.task.run, Seal::Task, &brief.documents)?);
+        Ok(faults)
+    }
+}
+
+impl Brief {
+    pub(crate) fn seal(&self) -> (Seal, &Json) {
+        (Seal::Task, &self.documents)
+    }
+
+    pub(crate) fn result(&self, answer: Answer, usage: Usage) -> RunResult {
+        RunResult { run: self.task.run.clone(), release: self.task.release.clone(), answer, usage }
+    }
+
+    /// With nothing counted. The session follows from the run, so a rerun has the same one.
+    pub(crate) fn usage(&self, engine: &str, model: &str) -> Usage {
+        let digest = whip_ir::Digest::of(&self.task.run);
+        let bytes = std::array::from_fn(|index| digest.0[index]);
+        Usage {
+            engine: engine.into(),
+            engine_version: crate::VERSION.into(),
+            model: crate::document::token(model),
+            session: uuid::Builder::from_random_bytes(bytes).into_uuid().to_string(),
+            ..Usage::default()
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! GitHub's REST and GraphQL interfaces, and how long to wait when they fail.
+
+mod read;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use read::content_id;
+pub(crate) use read::{File, Pull, Remark, User};
+use reqwest::Method;
+use secrecy::SecretString;
+use serde::de::DeserializeOwned;
+use serde_json::{Value as Json, json};
+use url::Url;
+use whip_ir::limits::MIB;
+use whip_models::HttpResponse;
+use whip_providers::net::{self, Client, Request, SendError};
+use whip_providers::process::Environment;
+
+use crate::Code;
+use crate::document::Item;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const RESPONSE_BYTES: usize = 64 * MIB;
+const MOST_FAILURES: u32 = 5;
+/// No limit of GitHub's lasts longer than an hour.
+const LONGEST_WAIT_SECS: u64 = 3_700;
+const SCALE: &str = "WHIPPLESCRIPT_GITHUB_WAIT_SCALE";
+
+pub struct GitHub {
+    api: Url,
+    graphql: Url,
+    wire: Arc<Wire>,
+    /// The length of a second, in every wait.
+    second: Duration,
+    tokio: tokio::runtime::Runtime,
+}
+
+struct Wire {
+    rest: Client,
+    graphql: Client,
+    token: SecretString,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    method: Method,
+    url: Url,
+    body: Option<Json>,
+    is_graphql: bool,
+}
+
+pub(crate) struct Reply {
+    pub body: Json,
+    next: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitHubError {
+    #[error("set GITHUB_TOKEN to a token, with no space in it")]
+    Token,
+    #[error("{0} must be an https:// address, or one on this machine")]
+    Address(&'static str),
+    #[error("{SCALE} must be a number from 0 to 1,000")]
+    Scale,
+    #[error("cannot set up a client for GitHub: {0}")]
+    Client(String),
+    #[error("GitHub answered HTTP {status}: {message}")]
+    Refused { status: u16, message: String },
+    #[error("GitHub's answer cannot be used: {0}")]
+    Malformed(String),
+    /// `wait` is in seconds, if GitHub said how long.
+    #[error("GitHub's rate limit was reached")]
+    RateLimited { wait: Option<u64> },
+    /// The request may have been carried out.
+    #[error("GitHub gave no answer: {0}")]
+    Unanswered(String),
+}
+
+impl GitHubError {
+    pub(crate) fn code(&self) -> Code {
+        match self {
+            Self::Token | Self::Address(_) | Self::Scale | Self::Client(_) => Code::Setup,
+            Self::Refused { .. } | Self::Malformed(_) => Code::GithubRefused,
+            Self::RateLimited { .. } | Self::Unanswered(_) => Code::RetryLater,
+        }
+    }
+}
+
+impl GitHub {
+    pub fn new(environment: &Environment) -> Result<Self, GitHubError> {
+        let variable = |name| environment.text(name).map(str::trim);
+        let address = |name, default: &str| {
+            let url = net::parse_url(variable(name).unwrap_or(default)).ok();
+            url.filter(net::is_confidential).ok_or(GitHubError::Address(name))
+        };
+        let api = address("GITHUB_API_URL", "https://api.github.com")?;
+        // GitHub Enterprise Server has `/api/v3` and `/api/graphql`.
+        let beside =
+            format!("{}/graphql", api.as_str().trim_end_matches('/').trim_end_matches("/v3"));
+        let graphql = address("GITHUB_GRAPHQL_URL", &beside)?;
+        let token =
+            variable("GITHUB_TOKEN").filter(|it| it.bytes().all(|byte| byte.is_ascii_graphic()));
+        let token = token.ok_or(GitHubError::Token)?.into();
+        let scale = variable(SCALE).map_or(Some(1.0), |text| text.parse().ok());
+        let scale = scale.filter(|scale| (0.0..=1e3).contains(scale)).ok_or(GitHubError::Scale)?;
+        let client = |url| Client::new(url).map_err(|error| GitHubError::Client(error.to_string()));
+        let wire = Arc::new(Wire { rest: client(&api)?, graphql: client(&graphql)?, token });
+        // Its thread keeps connections going while the engine's sends a write over one.
+        let tokio =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let tokio = tokio.map_err(|error| GitHubError::Client(error.to_string()))?;
+        Ok(Self { api, graphql, wire, second: Duration::from_secs_f64(scale), tokio })
+    }
+
+    /// A request to a path under the item's repository.
+    pub(crate) fn rest(
+        &self,
+        method: Method,
+        item: &Item,
+        path: &[&str],
+        body: Option<Json>,
+    ) -> Call {
+        let mut url = self.api.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().push("repos").extend(item.repo.split('/')).extend(path);
+        }
+        Call { method, url, body, is_graphql: false }
+    }
+
+    pub(crate) fn graphql(&self, query: &str, variables: Json) -> Call {
+        let body = Some(json!({ "query": query, "variables": variables }));
+        Call { method: Method::POST, url: self.graphql.clone(), body, is_graphql: true }
+    }
+
+    /// Sends a request once.
+    pub(crate) fn send(
+        &self,
+        call: Call,
+    ) -> impl Future<Output = Result<Reply, GitHubError>> + Send + use<> {
+        let wire = Arc::clone(&self.wire);
+        async move {
+            let Call { method, url, body, is_graphql } = call;
+            let headers = vec![
+                net::bearer(&wire.token),
+                ("accept", "application/vnd.github+json".into()),
+                ("x-github-api-version", "2022-11-28".into()),
+            ];
+            let body = body.as_ref().map(Json::to_string);
+            let request = Request { url, headers, body, max_bytes: RESPONSE_BYTES };
+            let client = if is_graphql { &wire.graphql } else { &wire.rest };
+            let received = tokio::time::timeout(TIMEOUT, client.send_as(method, request)).await;
+            let received =
+                received.unwrap_or_else(|_| Err(SendError::Unanswered("it timed out".into())));
+            let received = received.map_err(|error| GitHubError::Unanswered(error.to_string()))?;
+            interpret(&received.response, &wire.token)
+        }
+    }
+
+    /// Sends a request that changes nothing, as often as it takes.
+    fn fetch(&self, call: &Call) -> Result<Reply, GitHubError> {
+        let mut failures = Failures::default();
+        loop {
+            match self.tokio.block_on(self.send(call.clone())) {
+                Ok(reply) => return Ok(reply),
+                Err(error) => self.wait(failures.count(error, 1)?),
+            }
+        }
+    }
+
+    pub(crate) fn wait(&self, seconds: u64) {
+        std::thread::sleep(self.second.mul_f64(seconds as f64));
+    }
+}
+
+impl Call {
+    /// Equal for two requests that do the same.
+    pub(crate) fn digest(&self) -> whip_ir::Digest {
+        whip_ir::Digest::of_parts([self.url.to_string(), json!(self.body).to_string()])
+    }
+}
+
+/// The failures of one request.
+#[derive(Default)]
+pub(crate) struct Failures {
+    all: u32,
+    rate_limits: u32,
+}
+
+impl Failures {
+    /// The seconds to wait before the next try, which are `if_unanswered` if the request may have
+    /// arrived. The error comes back if there is to be no next try.
+    pub(crate) fn count(
+        &mut self,
+        error: GitHubError,
+        if_unanswered: u64,
+    ) -> Result<u64, GitHubError> {
+        let wait = match error {
+            GitHubError::RateLimited { wait } => {
+                self.rate_limits += 1;
+                wait.unwrap_or(30 << self.rate_limits)
+            }
+            GitHubError::Unanswered(_) => if_unanswered,
+            _ => return Err(error),
+        };
+        self.all += 1;
+        if self.all < MOST_FAILURES && wait <= LONGEST_WAIT_SECS {
+            Ok(wait.max(1))
+        } else {
+            Err(error)
+        }
+    }
+}
+
+fn interpret(response: &HttpResponse, token: &SecretString) -> Result<Reply, GitHubError> {
+    let (status, parsed) = (response.status, serde_json::from_slice::<Json>(&response.body));
+    let is_json = parsed.is_ok();
+    let body = parsed.unwrap_or_default();
+    let errors = body["errors"].as_array().map_or(&[][..], Vec::as_slice);
+    if response.is_success() && is_json && errors.is_empty() {
+        return Ok(Reply { next: response.header("link").and_then(next_link), body });
+    }
+    let said = std::iter::once(&body)
+        .chain(errors)
+        .filter_map(|it| it["message"].as_str().or(it.as_str()));
+    let said = said
+        .collect::<Vec<_>>()
+        .join("; ")
+        .replace(secrecy::ExposeSecret::expose_secret(token), "[redacted]");
+    let number = |name| response.header(name)?.parse::<u64>().ok();
+    let is_spent = number("x-ratelimit-remaining") == Some(0);
+    let now = whip_runtime::now().as_second().unsigned_abs();
+    let until_reset =
+        number("x-ratelimit-reset").filter(|_| is_spent).map(|at| at.saturating_sub(now));
+    let wait = number("retry-after").or(until_reset);
+    let names_limit = said.to_lowercase().contains("rate limit")
+        || errors.iter().any(|it| it["type"] == "RATE_LIMITED");
+    Err(match status {
+        429 => GitHubError::RateLimited { wait },
+        403 if wait.is_some() || is_spent || names_limit => GitHubError::RateLimited { wait },
+        200 if names_limit => GitHubError::RateLimited { wait },
+        200..300 if !is_json => GitHubError::Unanswered("its reply is not whole".into()),
+        408 | 500.. => GitHubError::Unanswered(format!("HTTP {status}")),
+        _ => GitHubError::Refused { status, message: format!("{said:.300}") },
+    })
+}
+
+fn next_link(header: &str) -> Option<String> {
+    let links = header.split('<').filter_map(|link| link.split_once('>'));
+    links.into_iter().find(|(_, rest)| rest.contains(r#"rel="next""#)).map(|(url, _)| url.into())
+}
+
+fn decode<T: DeserializeOwned>(json: Json) -> Result<T, GitHubError> {
+    serde_json::from_value(json).map_err(|error| GitHubError::Malformed(error.to_string()))
+}

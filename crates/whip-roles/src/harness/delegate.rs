@@ -1,0 +1,61 @@
+//! A turn that another program takes, as the one effect of a workflow in memory.
+
+use std::time::Duration;
+
+use whip_engine::{Drive, Launch};
+use whip_ir::{AgentKind, Outcome, Usage, object};
+use whip_kernel::{Budget, Stage};
+use whip_providers::process::Environment;
+use whip_providers::{ModelSettings, WorldSettings};
+use whip_runtime::{Config, Error, Request, Stores, Until, Worker};
+
+/// How the turn ended, if it was able to start, and what it used.
+pub(super) enum Ended {
+    Settled(Outcome, Usage),
+    Blocked(String),
+}
+
+/// The reviewed head must not configure its reviewer, so the delegate loads no settings.
+pub(super) fn turn(
+    kind: AgentKind,
+    settings: ModelSettings,
+    prompt: &str,
+    limit: Duration,
+) -> Result<Ended, Error> {
+    let program = whip_runtime::compile(&format!(
+        r#"workflow Role(ask: Ask) -> string
+        class Ask {{ words string }}
+        agent role {{ provider {kind}  profile "repo-reader"  settings none }}
+        rule ask when Ask as ask => {{
+          tell role as turn timeout {}s "{{{{ ask.words }}}}"
+          after turn succeeds {{ complete result turn.summary }}
+        }}"#,
+        limit.as_secs_f64().ceil()
+    ))?;
+    let stores = Stores::new(Some(":memory:".into()), &Environment::default())?;
+    let mut worker = Worker::new(Config::new(stores, settings, WorldSettings::default(), None))?;
+    let input = object! { "ask": object! { "words": prompt } };
+    let input = program.root_workflow().conform_input(&program.schema, &input)?;
+    let launch = Launch {
+        program,
+        input,
+        key: None,
+        fixture: false,
+        budget: Budget::default(),
+        drive: Some(Drive::Run),
+    };
+    let started = worker.request_all(vec![Request::Start(Box::new(launch))])?.pop();
+    let id = started.ok_or(Error::Stopped)??.instance;
+    worker.run(Until::Idle, |_| true)?;
+    let ended = worker.with_state(id, |state| match state.outcome() {
+        Some(outcome) => Ended::Settled(outcome, state.spent),
+        None => {
+            let mut blockages = state.effects.values().filter_map(|effect| match &effect.stage {
+                Stage::Blocked(blockage) => Some(blockage.detail.to_string()),
+                _ => None,
+            });
+            Ended::Blocked(blockages.next().unwrap_or_default())
+        }
+    })?;
+    worker.close().map(|()| ended)
+}

@@ -1,0 +1,150 @@
+//! Whatever gives the answers: a model with no tools, or a delegate.
+
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use whip_ir::{AgentKind, Outcome};
+use whip_models::{Message, ModelError, Prompt, Stop, Tokens};
+use whip_providers::ModelSettings;
+use whip_providers::model::Caller;
+
+use super::delegate::{self, Ended};
+use crate::{Code, Fault};
+
+/// How backends say that a prompt does not fit.
+const OVERFLOW: [&str; 4] =
+    ["context length", "context_length", "context window", "prompt is too long"];
+
+#[derive(Clone)]
+pub(super) enum Engine {
+    Model(Caller),
+    Delegate(AgentKind, Box<ModelSettings>),
+}
+
+/// One answer, as the journal keeps it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Turn {
+    pub text: String,
+    /// The reply ran into its token limit.
+    pub is_cut: bool,
+    pub model: Option<String>,
+    pub tokens: Tokens,
+    /// In millionths of a dollar, if the model has a price.
+    pub cost: Option<u64>,
+    pub took: Duration,
+}
+
+impl Engine {
+    pub(super) async fn ask(
+        self,
+        system: String,
+        messages: Vec<Message>,
+        limit: Duration,
+    ) -> Result<Turn, Fault> {
+        let began = Instant::now();
+        let turn = match self {
+            Self::Model(caller) => {
+                let prompt = Prompt { system: &system, messages: &messages, ..Prompt::default() };
+                tokio::time::timeout(limit, chat(&caller, &prompt, limit))
+                    .await
+                    .map_err(|_| timed_out())?
+            }
+            Self::Delegate(kind, settings) => {
+                let prompt = transcript(system, messages);
+                let turn = move || delegate::turn(kind, *settings, &prompt, limit);
+                let ended =
+                    tokio::task::spawn_blocking(turn).await.map_err(failed)?.map_err(failed)?;
+                delegated(ended)
+                    .map_err(|fault| if began.elapsed() >= limit { timed_out() } else { fault })
+            }
+        };
+        turn.map(|turn| Turn { took: began.elapsed(), ..turn })
+    }
+}
+
+async fn chat(caller: &Caller, prompt: &Prompt<'_>, limit: Duration) -> Result<Turn, Fault> {
+    let endpoint = caller.endpoint().map_err(|blockage| failed(blockage.detail))?;
+    let mut endpoint =
+        endpoint.ok_or_else(|| failed("the fixture answers only under `--provider fixture`"))?;
+    endpoint.timeout = limit;
+    let (tokens, window) = (prompt.estimated_tokens(), endpoint.context_window);
+    if tokens > window {
+        return Err(too_large(format_args!(
+            "the prompt has about {tokens} tokens, and the model takes {window}"
+        )));
+    }
+    let called = caller.chat(&endpoint, prompt, None).await;
+    let reply = called.result.map_err(|error| {
+        let said = format!(
+            "{error}{}",
+            error.provider_text().map(|it| format!(" ({it})")).unwrap_or_default()
+        );
+        match error {
+            ModelError::TimedOut(_) => timed_out(),
+            ModelError::Status { status: 413, .. } => too_large(said),
+            ModelError::Status { status: 400, .. }
+                if OVERFLOW.iter().any(|it| said.contains(it)) =>
+            {
+                too_large(said)
+            }
+            _ => failed(said),
+        }
+    })?;
+    if reply.stop == Stop::Refused {
+        return Err(failed("the model refused to answer"));
+    }
+    Ok(Turn {
+        text: reply.message.text,
+        is_cut: reply.stop == Stop::Truncated,
+        model: Some(endpoint.model.to_string()),
+        tokens: reply.tokens,
+        cost: (called.usage.unpriced_calls == 0 && reply.tokens.total() > 0)
+            .then_some(called.usage.cost),
+        took: Duration::ZERO,
+    })
+}
+
+/// A delegate takes one text.
+fn transcript(system: String, messages: Vec<Message>) -> String {
+    let said = messages.into_iter().map(|message| match message {
+        Message::Assistant(said) => format!("You answered:\n{}", said.text),
+        Message::User(text) => text,
+        Message::ToolResult { output, .. } => output.text,
+    });
+    std::iter::once(system).chain(said).collect::<Vec<_>>().join("\n\n")
+}
+
+fn delegated(ended: Ended) -> Result<Turn, Fault> {
+    match ended {
+        Ended::Settled(Outcome::Completed(summary), used) => Ok(Turn {
+            text: summary.to_text().into(),
+            is_cut: false,
+            model: None,
+            tokens: Tokens {
+                uncached_input: used.input_tokens,
+                output: used.output_tokens,
+                ..Tokens::default()
+            },
+            cost: (used.calls > used.unpriced_calls).then_some(used.cost),
+            took: Duration::ZERO,
+        }),
+        Ended::Settled(Outcome::Failed(failure), _) => Err(failed(failure.reason)),
+        Ended::Settled(Outcome::TimedOut(reason) | Outcome::Cancelled(reason), _) => {
+            Err(failed(reason))
+        }
+        Ended::Blocked(why) => Err(failed(why)),
+    }
+}
+
+fn failed(why: impl Display) -> Fault {
+    Fault::new(Code::EngineFailed, "", why)
+}
+
+fn too_large(why: impl Display) -> Fault {
+    Fault::new(Code::TaskTooLarge, "/texts", why)
+}
+
+pub(super) fn timed_out() -> Fault {
+    Fault::new(Code::EngineTimeout, "/limits/seconds", "there was no valid answer in time")
+}

@@ -1,0 +1,6 @@
+#![cfg(test)]
+
+mod checker;
+mod inert;
+mod refusals;
+mod validator;
