@@ -19,6 +19,8 @@ nav:
   - Operate:
       - running.md
       - operations.md
+      - server.md
+      - telemetry.md
       - testing.md
       - policies.md
       - packages.md

@@ -18,11 +18,14 @@ from pathlib import Path
 
 from operations import OPERATIONS
 from project import RUN, project
+from server import served_fleet
 from shapes import SHAPES
 from workloads import WORKLOADS
 
 PEERS = {script.stem[3:]: script for script in Path(__file__).with_name("peers").glob("on_*")}
 PROGRAMS = WORKLOADS | SHAPES
+SERVED = "served_fleet"
+NAMES = [*PROGRAMS, SERVED, *OPERATIONS]
 USUAL = ["chain:1000", "fanout:1000", "fanout:10000", "fleet:1000"]
 EXIT_OVER_LIMIT = 124
 
@@ -66,6 +69,8 @@ def one_turn_each(whip: Path, peers: list[str], name: str, n: int) -> dict[str, 
     """Contenders take turns, so that noise falls on all."""
     if name in OPERATIONS:
         return OPERATIONS[name](whip, n)
+    if name == SERVED:
+        return served_fleet(whip, n) | {peer: time_peer(peer, "fleet", n) for peer in peers}
     figures = time_whip(whip, name, n)
     if name == "chain":
         figures["floor"] = time_syncs(n)
@@ -75,7 +80,7 @@ def one_turn_each(whip: Path, peers: list[str], name: str, n: int) -> dict[str, 
 
 
 def main() -> None:
-    names = ", ".join([*PROGRAMS, *OPERATIONS])
+    names = ", ".join(NAMES)
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"Names: {names}.")
     parser.add_argument("--whip", type=Path, required=True)
     parser.add_argument("--peer", action="append", default=[], choices=["all", *sorted(PEERS)])
@@ -85,11 +90,11 @@ def main() -> None:
     peers = sorted(PEERS) if "all" in args.peer else args.peer
     for work in args.work:
         name, _, n = work.partition(":")
-        if name not in PROGRAMS | OPERATIONS or not n.isdigit():
+        if name not in NAMES or not n.isdigit():
             parser.error(f"`{work}` is not NAME:N. The names are {names}")
         turns = [one_turn_each(args.whip.resolve(), peers, name, int(n)) for _ in range(args.runs)]
         medians = {key: statistics.median(turn[key] for turn in turns) for key in turns[0]}
-        line = {key: round(m, 4) if math.isfinite(m) else None for key, m in medians.items()}
+        line = {key: round(m, 5) if math.isfinite(m) else None for key, m in medians.items()}
         print(json.dumps({"work": work, **line}), flush=True)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from project import RUN, Cost, Project, project
+from server import list_page
 from workloads import fanout
 
 SAMPLE = 1000
@@ -93,5 +94,5 @@ def reports(whip: Path, n: int) -> dict[str, float]:
 
 
 OPERATIONS: dict[str, Callable[[Path, int], dict[str, float]]] = {
-    operation.__name__: operation for operation in (service, waiting, reports)
+    operation.__name__: operation for operation in (service, waiting, reports, list_page)
 }

@@ -12,12 +12,13 @@ PATH=$tools/python/bin:$tools/node_modules/.bin:$PATH
 
 git grep -lzE '^#!(/bin/sh|/usr/bin/env bash)' -- ':!*.md' ':!*.rs' ':!tests/conformance' | xargs -0 shellcheck
 
-ruff format --no-cache --check bench
-ruff check --no-cache bench
+ruff format --no-cache --check bench tests/server
+ruff check --no-cache bench tests/server
 mypy --config-file bench/pyproject.toml --cache-dir "$tools/mypy" bench
 
-oxlint --deny-warnings bench editors/vscode/src
+oxlint --deny-warnings bench editors/vscode/src crates/whip-server/assets
 tsc --noEmit --strict --checkJs --module nodenext --typeRoots "$tools/node_modules/@types" \
     --types node bench/peers/*.cjs
+tsc --noEmit --strict --checkJs --target es2022 --moduleDetection force crates/whip-server/assets/*.js
 
 mkdocs build --site-dir "$tools/site"

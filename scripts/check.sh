@@ -8,4 +8,5 @@ cargo fmt --all --check
 cargo clippy --workspace --all-targets --locked -- -D warnings
 scripts/check-other-languages.sh
 scripts/check-editors.sh
+scripts/check-server.sh
 scripts/check-postgres.sh

@@ -41,6 +41,7 @@ mod message;
 mod package;
 mod progression;
 mod prune;
+mod report_schema;
 mod restore;
 mod retry;
 pub(crate) mod review;
@@ -50,11 +51,13 @@ mod run;
 mod runs;
 mod schema;
 mod script;
+mod serve;
 mod signal;
 mod skill;
 mod start;
 mod status;
 mod step;
+mod telemetry;
 mod test;
 mod trace;
 mod verify_report;
@@ -118,6 +121,8 @@ commands! {
     Step(step::Args) => step::run,
     /// Run every instance in the store; or make one pass over one instance's effects
     Worker(worker::Args) => worker::run,
+    /// Run every instance in the store, with an HTTP API and a web console
+    Serve(serve::Args) => serve::run,
 
     /// Send a signal to an instance
     Signal(signal::Args) => signal::run,
@@ -152,6 +157,10 @@ commands! {
     Fork(fork::Args) => fork::run,
     /// Delete instances that ended long ago
     Prune(prune::Args) => prune::run,
+    /// Send an instance's finished runs to an OpenTelemetry collector
+    OtelExport(telemetry::ExportArgs) => telemetry::export,
+    /// Show or forget which runs have been exported
+    Telemetry(telemetry::Args) => telemetry::run,
 
     /// List the instances in the store
     Instances(instances::Args) => instances::run,
@@ -200,6 +209,8 @@ commands! {
     Package(package::Args) => package::run,
     /// Check that a report is whole, and true of the source as it is now
     VerifyReport(verify_report::Args) => verify_report::run,
+    /// Print the JSON Schema of a report, or list them
+    ReportSchema(report_schema::Args) => report_schema::run,
     /// Sign and verify policies, and ask for grants
     Gov(gov::Args) => gov::run,
     /// Check programs against the policy, in a conversation on standard input

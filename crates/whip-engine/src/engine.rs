@@ -21,7 +21,7 @@ use foldhash::{HashMap, HashSet};
 use resident::{Queue, Resident, Tree};
 use runs::Flights;
 use serve::Survey;
-use whip_ir::{Admission, Digest, IndexMap, InstanceId, Job, RunId, Text, Timestamp};
+use whip_ir::{Admission, Digest, IndexMap, IndexSet, InstanceId, Job, RunId, Text, Timestamp};
 use whip_kernel::{Activity, State};
 use whip_store::StoreError;
 use whip_workspace::Workspace;
@@ -116,6 +116,8 @@ pub struct Engine {
     actions: Vec<Action>,
     activity: Activity,
     productive_rounds: u64,
+    /// The instances with new events, once somebody has asked for them.
+    changed: Option<IndexSet<InstanceId>>,
 }
 
 /// How often a round is tried again after losing a race with another worker.
@@ -156,6 +158,7 @@ impl Engine {
             actions: Vec::new(),
             activity: Activity::default(),
             productive_rounds: 0,
+            changed: None,
         }
     }
 
@@ -203,6 +206,12 @@ impl Engine {
     /// What the driven instances did in the rounds since this was last called.
     pub fn take_activity(&mut self) -> Activity {
         mem::take(&mut self.activity)
+    }
+
+    /// The instances that have committed events since this was last called. None are noted before
+    /// the first call.
+    pub fn take_changed(&mut self) -> IndexSet<InstanceId> {
+        mem::take(self.changed.get_or_insert_default())
     }
 
     /// How many rounds have been tried.

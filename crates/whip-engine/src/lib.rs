@@ -16,4 +16,4 @@ pub use archive::Archive;
 pub use engine::{Engine, Host, Limits, Settings};
 pub use error::EngineError;
 pub use protocol::*;
-pub use replay::Replay;
+pub use replay::{Follower, Replay};

@@ -63,7 +63,7 @@ pub enum Command {
         payload: Value,
         delivery: Option<Text>,
     },
-    /// With some of the fields of a `Message`.
+    /// With some of the fields of a `Message`. It is admitted once for each `delivery_id` among them.
     Message {
         channel: Text,
         fields: Value,

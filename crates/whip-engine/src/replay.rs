@@ -1,5 +1,7 @@
 //! Folding a journal, from its start or from a snapshot.
 
+use std::vec::IntoIter;
+
 use foldhash::HashMap;
 use whip_ir::InstanceId;
 use whip_kernel::{Change, Entry, Event, FoldError, Given, Need, Retention, State};
@@ -19,12 +21,40 @@ pub struct Replay {
     /// The states that restores have gone back to, by sequence number.
     pasts: HashMap<u64, State>,
     changes: Vec<Change>,
+    /// Read, and not yet applied.
+    commits: IntoIter<Vec<u8>>,
+    entries: IntoIter<Entry>,
+    /// It began at a snapshot, and lacks what that had forgotten.
+    is_partial: bool,
+}
+
+/// Reads an instance's events from some point on, at a cost that follows what is new.
+pub struct Follower {
+    id: InstanceId,
+    replay: Option<Replay>,
+    /// The sequence number of the last event shown.
+    pub seen: u64,
+    /// How many stored events the replay has been made to hold.
+    held: usize,
+}
+
+/// A follower starts again from a snapshot after this many events, so that it does not grow.
+const MOST_HELD: usize = 20_000;
+
+impl Follower {
+    pub fn new(id: InstanceId, after: u64) -> Self {
+        Self { id, replay: None, seen: after, held: 0 }
+    }
+
+    pub fn state(&self) -> Option<&State> {
+        self.replay.as_ref()?.state()
+    }
 }
 
 impl Replay {
     /// From the first event, forgetting nothing.
     pub fn new(id: InstanceId) -> Self {
-        let (snapshots, pasts, changes) = Default::default();
+        let (snapshots, pasts, changes, commits, entries) = Default::default();
         Self {
             id,
             retention: Retention::Everything,
@@ -33,6 +63,9 @@ impl Replay {
             snapshots,
             pasts,
             changes,
+            commits,
+            entries,
+            is_partial: false,
         }
     }
 
@@ -55,11 +88,44 @@ impl Archive {
         self.advance_until(replay, u64::MAX, observe)
     }
 
-    /// A replay that skips as much as it can of the events up to a sequence number. It lacks
-    /// what its snapshot had forgotten, so it suits an instance with no effects or cuts.
-    pub fn replay_after(&mut self, id: InstanceId, sequence: u64) -> Result<Replay, EngineError> {
+    /// Shows an observer the entries that a follower has not seen, until it has seen `most` more
+    /// events. Returns whether it has reached the end of the journal.
+    pub fn follow(
+        &mut self,
+        follower: &mut Follower,
+        most: u64,
+        observe: &mut Observe<'_>,
+    ) -> Result<bool, EngineError> {
+        let Follower { id, replay: kept, seen, held } = follower;
+        let mut replay = kept.take().map_or_else(|| self.replay_after(*id, *seen), Ok)?;
+        let until = seen.saturating_add(most);
+        let mut show_new = |state: &State, entry: &Entry, changes: &[Change]| {
+            *held += 1;
+            if state.sequence > *seen {
+                *seen = state.sequence;
+                observe(state, entry, changes);
+            }
+        };
+        match self.advance_until(&mut replay, until, &mut show_new) {
+            Err(EngineError::Fold(_, FoldError::Forgotten)) => {
+                replay = Replay::new(*id);
+                self.advance_until(&mut replay, until, &mut show_new)?;
+            }
+            advanced => advanced?,
+        }
+        let is_at_end = replay.state().ok_or_else(|| EngineError::unknown(*id))?.sequence < until;
+        if is_at_end && *held > MOST_HELD {
+            *held = 0;
+            replay = self.replay_after(*id, *seen)?;
+        }
+        *kept = Some(replay);
+        Ok(is_at_end)
+    }
+
+    /// A replay that skips as much as it can of the events up to a sequence number.
+    fn replay_after(&mut self, id: InstanceId, sequence: u64) -> Result<Replay, EngineError> {
         let mut replay = self.resume(id, sequence)?;
-        replay.retention = Retention::Everything;
+        (replay.retention, replay.is_partial) = (Retention::Everything, replay.state.is_some());
         replay.state.iter_mut().for_each(|state| state.retention = Retention::Everything);
         Ok(replay)
     }
@@ -123,22 +189,21 @@ impl Archive {
         sequence: u64,
         observe: &mut Observe<'_>,
     ) -> Result<(), EngineError> {
-        loop {
-            let (commits, next_row) = self.journal.read(replay.id, replay.next_row)?;
-            if commits.is_empty() {
-                return Ok(());
-            }
-            for commit in commits {
+        while replay.state().is_none_or(|state| state.sequence < sequence) {
+            if let Some(entry) = replay.entries.next() {
+                self.apply(replay, &entry, observe)?;
+            } else if let Some(commit) = replay.commits.next() {
                 replay.snapshots.note(commit.len());
-                for entry in codec::decode::<Vec<Entry>>(&commit)? {
-                    self.apply(replay, &entry, observe)?;
-                    if replay.state().is_some_and(|state| state.sequence >= sequence) {
-                        return Ok(());
-                    }
+                replay.entries = codec::decode::<Vec<Entry>>(&commit)?.into_iter();
+            } else {
+                let (commits, next_row) = self.journal.read(replay.id, replay.next_row)?;
+                if commits.is_empty() {
+                    break;
                 }
+                (replay.commits, replay.next_row) = (commits.into_iter(), next_row);
             }
-            replay.next_row = next_row;
         }
+        Ok(())
     }
 
     fn apply(
@@ -150,6 +215,9 @@ impl Archive {
         let id = replay.id;
         let given = match (entry.event.need(), replay.state()) {
             _ if replay.retention == Retention::Live => None,
+            (Some(_), _) if replay.is_partial => {
+                return Err(EngineError::Fold(id, FoldError::Forgotten));
+            }
             (Some(Need::Version(version)), Some(state)) => {
                 Some(Given::Version(self.named(id, version, &state.version().workflow().name)?))
             }

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use whip_ir::limits::MIB;
 use whip_ir::{Digest, InstanceId, Text};
 use whip_kernel::{State, Version};
 use whip_store::{StoreError, Writes};
@@ -17,7 +16,7 @@ const NAME: &str = "snapshot";
 const LAYOUT: &str = "1";
 
 /// Less journal than this is as quick to replay as a snapshot is to read.
-const LEAST_JOURNAL: usize = MIB;
+const LEAST_JOURNAL: usize = 64 << 10;
 /// How many times its size the journal grows between snapshots, which keeps their cost linear.
 const SPACING: usize = 4;
 

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use whip_ir::{
-    Action, Arm, Block, EffectKind, Expr, FLOW_STATE, IndexMap, IndexSet, Pattern, Request, Rows,
-    Rule, Schema, Statement, Text, Trigger, Type, Value, Verdict, Workflow, text,
+    Action, Arm, Block, EffectKind, Expr, FLOW_STATE, IndexMap, IndexSet, Pattern, Request,
+    RequestId, Rows, Rule, Schema, Statement, Text, Trigger, Type, Value, Verdict, Workflow, text,
 };
 
-use crate::{Edge, Graph, Kind, Node};
+use crate::{Edge, Graph, Kind, Node, Part};
 
 /// A longer label is cut short.
 const LONGEST_LABEL: usize = 40;
@@ -39,9 +39,9 @@ pub(crate) fn graph(schema: &Schema, workflow: &Workflow) -> Graph {
     let mut builder = Builder { schema, workflow, graph, shared, flow_exits };
     builder.origins();
     // A part of a flow leads only to later ones.
-    for rule in workflow.rules.values().rev() {
+    for (name, rule) in workflow.rules.iter().rev() {
         if let Some(state) = flow_state(rule) {
-            let exits = builder.body(rule);
+            let exits = builder.body(name, rule);
             builder.flow_exits.entry(state).or_default().extend(exits);
         }
     }
@@ -57,15 +57,16 @@ fn flow_state(rule: &Rule) -> Option<&str> {
 }
 
 impl Builder<'_> {
-    fn node(&mut self, kind: Kind, caption: &str, name: &str) -> usize {
-        self.graph.nodes.push(Node { kind, caption: caption.into(), name: name.into() });
+    fn node(&mut self, part: Part, kind: Kind, caption: &str, name: &str) -> usize {
+        self.graph.nodes.push(Node { part, kind, caption: caption.into(), name: name.into() });
         self.graph.nodes.len() - 1
     }
 
     fn shared_node(&mut self, kind: Kind, caption: &str, name: &str) -> usize {
         let key = (caption.into(), name.into());
         let known = self.shared.get(&key).copied();
-        let node = known.unwrap_or_else(|| self.node(kind, caption, name));
+        let part = if kind == Kind::Fact { Part::Fact } else { Part::End };
+        let node = known.unwrap_or_else(|| self.node(part(name.into()), kind, caption, name));
         self.shared.insert(key, node);
         node
     }
@@ -95,20 +96,26 @@ impl Builder<'_> {
         let sources =
             workflow.sources.iter().map(|(name, source)| ("source", name, &source.signal));
         for (caption, name, fact) in inputs.chain(tables).chain(sources) {
-            let (origin, fact) = (self.node(Kind::Origin, caption, name), self.fact(fact));
+            let (origin, fact) =
+                (self.node(Part::Origin, Kind::Origin, caption, name), self.fact(fact));
             self.edge(origin, fact, "");
         }
     }
 
     fn rule(&mut self, name: &str, rule: &Rule) {
         let flow = name.strip_prefix("flow.").and_then(|rest| rest.strip_suffix(".seg0"));
-        let node = self.node(Kind::Rule, flow.map_or("rule", |_| "flow"), flow.unwrap_or(name));
+        let node = self.node(
+            Part::Rule(name.into()),
+            Kind::Rule,
+            flow.map_or("rule", |_| "flow"),
+            flow.unwrap_or(name),
+        );
         for fact in &rule.clauses {
             let fact = self.fact(fact);
             self.edge(fact, node, "");
         }
         rule.guard.iter().for_each(|condition| self.queries(&condition.expr, rule, node));
-        for (label, target) in self.body(rule) {
+        for (label, target) in self.body(name, rule) {
             self.edge(node, target, &label);
         }
     }
@@ -141,11 +148,13 @@ impl Builder<'_> {
         }
     }
 
-    fn body(&mut self, rule: &Rule) -> Vec<Exit> {
+    fn body(&mut self, name: &str, rule: &Rule) -> Vec<Exit> {
         let handles = vec![Vec::new(); rule.handles.len()];
         let mut scope = Scope { rule, first_request: self.graph.nodes.len(), handles };
-        for request in rule.requests.values() {
-            let node = self.node(Kind::Effect, request.kind.name(), &effect_name(rule, request));
+        for (number, request) in rule.requests.values().enumerate() {
+            let part = Part::Effect(name.into(), RequestId(number));
+            let node =
+                self.node(part, Kind::Effect, request.kind.name(), &effect_name(rule, request));
             scope.handles[request.handle.0].push(node);
         }
         for (number, request) in rule.requests.values().enumerate() {

@@ -4,7 +4,8 @@ mod build;
 mod svg;
 mod text;
 
-use whip_ir::{IndexSet, Program, Text};
+pub use svg::Drawing;
+use whip_ir::{IndexSet, Program, RequestId, Schema, Text, Workflow};
 
 /// Past these sizes a layout takes long, and nobody can read it.
 const MOST_NODES: usize = 300;
@@ -28,14 +29,27 @@ pub struct TooLarge {
     edges: usize,
 }
 
-/// The root workflow of a program, in no particular layout.
+/// A workflow, in no particular layout.
 pub struct Graph {
     name: Text,
     nodes: Vec<Node>,
     edges: IndexSet<Edge>,
 }
 
+/// What a node stands for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Part {
+    Origin,
+    Fact(Text),
+    Rule(Text),
+    /// A statement of a rule.
+    Effect(Text, RequestId),
+    /// An output or a failure.
+    End(Text),
+}
+
 struct Node {
+    part: Part,
     kind: Kind,
     /// What sort of thing it is, such as `rule` or `agent.tell`.
     caption: Text,
@@ -83,16 +97,24 @@ impl Kind {
 
 impl Graph {
     pub fn of(program: &Program) -> Self {
-        build::graph(&program.schema, program.root_workflow())
+        Self::of_workflow(&program.schema, program.root_workflow())
+    }
+
+    pub fn of_workflow(schema: &Schema, workflow: &Workflow) -> Self {
+        build::graph(schema, workflow)
+    }
+
+    pub fn lay_out(&self) -> Result<Drawing, TooLarge> {
+        let (nodes, edges) = (self.nodes.len(), self.edges.len());
+        if nodes > MOST_NODES || edges > MOST_EDGES {
+            return Err(TooLarge { nodes, edges });
+        }
+        Ok(svg::draw(self))
     }
 
     pub fn draw(&self, format: Format) -> Result<String, TooLarge> {
-        let (nodes, edges) = (self.nodes.len(), self.edges.len());
         match format {
-            Format::Svg if nodes > MOST_NODES || edges > MOST_EDGES => {
-                Err(TooLarge { nodes, edges })
-            }
-            Format::Svg => Ok(svg::draw(self)),
+            Format::Svg => Ok(self.lay_out()?.svg(|_| "")),
             Format::Mermaid => Ok(text::mermaid(self)),
             Format::Dot => Ok(text::dot(self)),
         }

@@ -4,7 +4,7 @@ use dagre::graph::GraphOptions;
 use dagre::layout::types::{GraphLabel, LabelPos, Point};
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel};
 
-use crate::{Edge, Graph, Node};
+use crate::{Edge, Graph, Kind, Node, Part};
 
 type Layout = dagre::graph::Graph<NodeLabel, EdgeLabel>;
 
@@ -17,7 +17,24 @@ const LABEL_HEIGHT: f64 = 16.0;
 const PADDING: f64 = 16.0;
 const LINE_COLOUR: &str = "#475569";
 
-pub(crate) fn draw(graph: &Graph) -> String {
+/// A graph that has been laid out, which is the slow part.
+pub struct Drawing {
+    /// All that lies behind the nodes.
+    ground: String,
+    nodes: Vec<(Part, Kind, String)>,
+}
+
+impl Drawing {
+    /// Each node is a group, whose classes are its kind and whatever `mark` gives.
+    pub fn svg(&self, mark: impl Fn(&Part) -> &'static str) -> String {
+        let group = |(part, kind, shape): &(Part, Kind, String)| {
+            format!("<g class=\"{}\">{shape}</g>\n", format!("{kind} {}", mark(part)).trim_end())
+        };
+        format!("{}\n{}</svg>\n", self.ground, String::from_iter(self.nodes.iter().map(group)))
+    }
+}
+
+pub(crate) fn draw(graph: &Graph) -> Drawing {
     let layout = lay_out(graph);
     let (width, height) =
         layout.graph_label::<GraphLabel>().map_or((0.0, 0.0), |whole| (whole.width, whole.height));
@@ -40,9 +57,10 @@ pub(crate) fn draw(graph: &Graph) -> String {
     };
     lines.extend(edges().map(|(edge, placed)| arrow(edge, placed)));
     lines.extend(edges().filter_map(|(edge, placed)| label(edge, placed)));
-    let nodes = graph.nodes.iter().enumerate();
-    lines.extend(nodes.filter_map(|(number, node)| shape(node, layout.node(&number.to_string())?)));
-    lines.join("\n") + "\n</svg>\n"
+    let nodes = graph.nodes.iter().enumerate().filter_map(|(number, node)| {
+        Some((node.part.clone(), node.kind, shape(node, layout.node(&number.to_string())?)?))
+    });
+    Drawing { ground: lines.join("\n"), nodes: nodes.collect() }
 }
 
 fn text_width(text: &str, size: f64) -> f64 {

@@ -9,7 +9,7 @@ pub(crate) fn mermaid(graph: &Graph) -> String {
     // Mermaid writes an entity with `#` where HTML has `&` or `&#`.
     let quoted = |text: &str| escaped(text).replace("&#", "#");
     let mut lines = vec!["flowchart TD".to_owned()];
-    for (number, Node { kind, caption, name }) in graph.nodes.iter().enumerate() {
+    for (number, Node { kind, caption, name, .. }) in graph.nodes.iter().enumerate() {
         let (open, close) = if kind.is_rounded() { ("([", "])") } else { ("[", "]") };
         lines.push(format!("  n{number}{open}\"{caption}<br>{}\"{close}:::{kind}", quoted(name)));
     }
@@ -33,7 +33,7 @@ pub(crate) fn dot(graph: &Graph) -> String {
         "  node [shape=box, fontname=\"sans-serif\"];".into(),
         "  edge [fontname=\"sans-serif\", fontsize=10];".into(),
     ];
-    for (number, Node { kind, caption, name }) in graph.nodes.iter().enumerate() {
+    for (number, Node { kind, caption, name, .. }) in graph.nodes.iter().enumerate() {
         let (fill, outline) = kind.colours();
         let style = if kind.is_rounded() { "filled,rounded" } else { "filled" };
         lines.push(format!(

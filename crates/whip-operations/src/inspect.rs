@@ -1,12 +1,12 @@
 //! The questions that every front end asks of a store. None of them writes.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 
-use whip_engine::{Archive, EngineError, Replay};
-use whip_ir::{InstanceId, Usage, text};
+use whip_engine::{Archive, EngineError, Follower, Replay};
+use whip_ir::{EffectId, InstanceId, Usage, text};
 use whip_kernel::{Change, Entry, State};
 use whip_reports::{History, Recorder, Spend, StatusReport, record};
-use whip_store::{InstanceRow, StoreError};
+use whip_store::{InstanceRow, Page, StoreError};
 
 pub struct Inspector<'a>(pub &'a mut Archive);
 
@@ -14,6 +14,21 @@ impl Inspector<'_> {
     /// Oldest first, children included.
     pub fn instances(&mut self) -> Result<Vec<record::Instance>, EngineError> {
         self.0.journal.instances()?.into_iter().map(instance).collect()
+    }
+
+    pub fn instance(&mut self, id: InstanceId) -> Result<record::Instance, EngineError> {
+        instance(self.0.row(id)?)
+    }
+
+    /// Newest first, children included, and what the next page comes after if there is one.
+    pub fn page(
+        &mut self,
+        page: Page<'_>,
+    ) -> Result<(Vec<record::Instance>, Option<String>), EngineError> {
+        let mut rows = self.0.journal.page(Page { limit: page.limit + 1, ..page })?;
+        let has_more = rows.len() as u64 > page.limit && rows.pop().is_some();
+        let next = rows.last().filter(|_| has_more).map(|row| row.id.into());
+        Ok((rows.into_iter().map(instance).collect::<Result<_, _>>()?, next))
     }
 
     /// Folds an instance's whole journal, and shows each event to an observer.
@@ -52,24 +67,35 @@ impl Inspector<'_> {
         after: u64,
         each: impl FnMut(record::Event),
     ) -> Result<(), EngineError> {
-        self.replay(id, events_after(after, each)).map(drop)
+        self.follow(&mut Follower::new(id, after), u64::MAX, each).map(drop)
+    }
+
+    /// Hands over the next events, until there have been at least `most`. Returns whether it has
+    /// reached the end of the log.
+    pub fn follow(
+        &mut self,
+        follower: &mut Follower,
+        most: u64,
+        mut each: impl FnMut(record::Event),
+    ) -> Result<bool, EngineError> {
+        let after = follower.seen;
+        self.0.follow(follower, most, &mut |state, entry, changes| {
+            let events = whip_reports::events(state, entry, changes);
+            events.into_iter().filter(|event| event.sequence > after).for_each(&mut each);
+        })
     }
 
     pub fn status(&mut self, id: InstanceId) -> Result<StatusReport, EngineError> {
         let state = self.0.state(id)?;
-        let after = state.sequence.saturating_sub(StatusReport::RECENT_EVENTS as u64);
-        let mut recent = VecDeque::new();
-        let mut keep_recent = events_after(after, |event| recent.push_back(event));
         // With no effects to list, the distant past has nothing to add.
-        let history = if state.tally.is_empty() && state.cuts.is_empty() {
-            let mut replay = self.0.replay_after(id, after)?;
-            self.0.advance(&mut replay, &mut keep_recent)?;
+        let history = if state.tally.is_empty() {
             Recorder::default().finish(state)
         } else {
-            self.history_with(id, &mut keep_recent)?
+            self.history(id)?
         };
-        drop(keep_recent);
-        recent.drain(..recent.len().saturating_sub(StatusReport::RECENT_EVENTS));
+        let (last, mut recent) = (history.state.sequence, Vec::new());
+        let after = last.saturating_sub(StatusReport::RECENT_EVENTS as u64);
+        self.follow(&mut Follower::new(id, after), last - after, |event| recent.push(event))?;
         let relatives = match history.children() {
             [] => Vec::new(),
             _ => self.0.journal.descendants(history.state.root())?,
@@ -77,7 +103,7 @@ impl Inspector<'_> {
         let relatives = relatives.into_iter().map(|row| Ok((row.id, instance(row)?)));
         let relatives: HashMap<_, _> = relatives.collect::<Result<_, EngineError>>()?;
         let spend = self.spend(&history.state)?;
-        Ok(StatusReport::new(&history, recent.into(), spend, |child| {
+        Ok(StatusReport::new(&history, recent, spend, |child| {
             relatives.get(&child).map(|it| (it.workflow.clone(), it.status))
         }))
     }
@@ -95,12 +121,21 @@ impl Inspector<'_> {
         Ok(Spend::new(used, state.budget))
     }
 
-    /// The pending questions, oldest first.
-    pub fn inbox(&mut self) -> Result<Vec<record::InboxItem>, EngineError> {
+    /// A question, whether or not it has been answered.
+    pub fn question(
+        &mut self,
+        id: InstanceId,
+        effect: EffectId,
+    ) -> Result<Option<record::InboxItem>, EngineError> {
+        Ok(self.history(id)?.inbox_item(effect))
+    }
+
+    /// The oldest pending questions.
+    pub fn inbox(&mut self, most: u32) -> Result<Vec<record::InboxItem>, EngineError> {
         let item = |row: whip_store::QuestionRow| {
             record::InboxItem::new(row.instance, row.effect, row.asked_at, &row.input, None)
         };
-        Ok(self.0.journal.questions()?.into_iter().map(item).collect())
+        Ok(self.0.journal.questions(most)?.into_iter().map(item).collect())
     }
 }
 
@@ -117,16 +152,4 @@ fn instance(row: InstanceRow) -> Result<record::Instance, EngineError> {
         created_at: row.created_at,
         updated_at: row.updated_at,
     })
-}
-
-fn events_after(
-    after: u64,
-    mut each: impl FnMut(record::Event),
-) -> impl FnMut(&State, &Entry, &[Change]) {
-    move |state, entry, changes| {
-        if state.sequence > after {
-            let events = whip_reports::events(state, entry, changes);
-            events.into_iter().filter(|event| event.sequence > after).for_each(&mut each);
-        }
-    }
 }

@@ -45,6 +45,8 @@ pub struct Messaged {
     fact_event_id: String,
     fact: String,
     pub message: Value,
+    /// As for a signal.
+    duplicate: bool,
 }
 
 fn admitted(receipt: &Receipt) -> Value {
@@ -98,6 +100,7 @@ impl Messaged {
             fact_event_id: instance.event(sequence + 1).into(),
             fact: format!("message.{channel}"),
             message: admitted(receipt),
+            duplicate: matches!(receipt.detail, Detail::Duplicate(_)),
         }
     }
 }

@@ -20,7 +20,7 @@ const CHUNK_BYTES: usize = 32 << 10;
 /// How long a background job may hold the pipes open after the command itself has exited.
 const LINGER: Duration = Duration::from_secs(1);
 
-const PROVIDER_KEYS: [&str; 9] = [
+const PROVIDER_KEYS: [&str; 10] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "CLAUDE_CODE_OAUTH_TOKEN",
@@ -29,6 +29,7 @@ const PROVIDER_KEYS: [&str; 9] = [
     "OPENROUTER_API_KEY",
     "OTEL_EXPORTER_OTLP_HEADERS",
     "TYPESAFE_API_KEY",
+    "WHIP_CONTROL_TOKEN",
     "XAI_API_KEY",
 ];
 

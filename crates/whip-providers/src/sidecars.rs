@@ -24,6 +24,14 @@ impl Sidecars {
         self.named("memory.sqlite")
     }
 
+    pub fn token(&self) -> Option<PathBuf> {
+        self.named("token")
+    }
+
+    pub fn telemetry_cursor(&self) -> Option<PathBuf> {
+        self.named("otel-cursor.json")
+    }
+
     /// What `whip executor` has run.
     pub fn executions(&self) -> Option<PathBuf> {
         self.named("executor.sqlite")

@@ -1,8 +1,8 @@
 //! What commits and runs leave on record.
 
+use serde_json::{Value as Json, json};
 use whip_ir::{
     Digest, EffectKind, ErrorClass, Evidence, Failure, Outcome, RunId, RunRecord, Timestamp, Value,
-    object, text,
 };
 use whip_kernel::{Change, Effect, Entry, Event, Settlement, State};
 
@@ -23,7 +23,7 @@ pub fn evidence(state: &State, entry: &Entry, changes: &[Change]) -> Vec<record:
                 subject_type: "rule_commit",
                 subject_id: id.event(sequence).into(),
                 summary: format!("rule `{}` committed", state.rule_of(firing).0),
-                metadata: object! { "rule": state.rule_of(firing).0 },
+                metadata: json!({ "rule": state.rule_of(firing).0 }),
                 causation_id: id.event(sequence).into(),
                 correlation_id: id.part("fir", number.0).into(),
                 created_at: entry.at,
@@ -89,38 +89,37 @@ impl EndedRun {
 
     pub(crate) fn evidence(&self, state: &State) -> Vec<record::Evidence> {
         let (id, RunRecord { summary, metadata, evidence }) = (state.id, &self.record);
-        let of_kind =
-            |kind: &str, summary, metadata| Evidence { kind: kind.into(), summary, metadata };
-        let mut all = evidence.clone();
+        let noted =
+            |it: &Evidence| (it.kind.to_string(), it.summary.to_string(), json!(it.metadata));
+        let mut all = Vec::from_iter(evidence.iter().map(noted));
         match state.effects.get(&self.run.effect) {
             Some(effect) if self.is_turn => {
                 let skills = metadata.get("skills").items();
-                let injected = object! { "skills": Value::array(skills) };
-                all.insert(
-                    0,
-                    of_kind("skills.injected", text!("{} skills", skills.len()), injected),
-                );
-                let status: &str = self.outcome.ending().into();
-                all.push(of_kind(
-                    "agent.turn.provider",
-                    status.into(),
-                    self.turn(state, effect).merge(metadata),
-                ));
+                let summary = format!("{} skills", skills.len());
+                all.insert(0, ("skills.injected".into(), summary, json!({ "skills": skills })));
+                let (status, mut turn) =
+                    (<&str>::from(self.outcome.ending()), self.turn(state, effect));
+                metadata
+                    .members()
+                    .iter()
+                    .for_each(|(name, value)| turn[name.as_str()] = json!(value));
+                all.push(("agent.turn.provider".into(), status.into(), turn));
             }
             Some(effect) if effect.kind == EffectKind::Coerce => {
                 let summary =
                     summary.clone().unwrap_or_else(|| whip_kernel::summary(effect, &self.outcome));
-                all.push(of_kind("schema.coerce.provider", summary, metadata.merge(&Value::Null)));
+                let metadata = json!(metadata.merge(&Value::Null));
+                all.push(("schema.coerce.provider".into(), summary.into(), metadata));
             }
             _ => {}
         }
-        let record = |(index, Evidence { kind, summary, metadata })| record::Evidence {
+        let record = |(index, (kind, summary, metadata))| record::Evidence {
             evidence_id: id.part("evd", format_args!("{}_{index}", self.sequence)).into(),
             instance_id: id.into(),
-            kind: String::from(kind),
+            kind,
             subject_type: "run",
             subject_id: self.run.to_string(),
-            summary: String::from(summary),
+            summary,
             metadata,
             causation_id: id.event(self.sequence).into(),
             correlation_id: id.effect(self.run.effect).into(),
@@ -135,41 +134,33 @@ impl EndedRun {
     }
 
     /// How a turn ended, without anything that it said.
-    fn turn(&self, state: &State, effect: &Effect) -> Value {
+    fn turn(&self, state: &State, effect: &Effect) -> Json {
         let (artifacts, failure): (Vec<_>, _) =
             (self.artifacts().collect(), self.outcome.failure());
-        let redacted = |said: &str| object! { "bytes": said.len(), "chars": said.chars().count(), "redacted": true };
+        let redacted = |said: &str| json!({ "redacted": true, "bytes": said.len(), "chars": said.chars().count() });
         let complaint =
             |failure: &Failure| self.record.summary.as_ref().unwrap_or(&failure.reason).clone();
         let failed = |failure: &Failure| {
-            object! {
-                "adapter": effect.provider.as_ref(),
-                "error_kind": failure.class.map(<&str>::from),
-                "message": complaint(failure),
-                "missing_config_keys": Value::array::<Value>([]),
-                "phase": "run",
-                "provider": effect.provider.as_ref(),
-                "provider_session_id": Value::Null,
-                "provider_thread_id": Value::Null,
-                "raw": Value::Null,
+            json!({
+                "provider": effect.provider, "adapter": effect.provider, "phase": "run",
+                "error_kind": failure.class.map(<&str>::from), "message": complaint(failure),
                 "recoverable": matches!(failure.class, Some(ErrorClass::Network | ErrorClass::Uncertain)),
-                "retry_after": Value::Null,
-                "workspace_id": Value::Null,
-            }
+                "retry_after": null, "workspace_id": null, "provider_session_id": null,
+                "provider_thread_id": null, "missing_config_keys": [], "raw": null,
+            })
         };
-        object! {
-            "agent": effect.target.as_ref(),
-            "artifact_ids": Value::array(artifacts.iter().map(|artifact| artifact.artifact_id.as_str())),
-            "artifact_manifest": ArtifactManifest::of(&artifacts).into_value(),
-            "effect_id": state.id.effect(self.run.effect),
-            "exit_code": failure.map(|failure| failure.details.get("exit_code")),
-            "failure": failure.map(failed),
-            "profile": state.profile_of(effect),
-            "status": <&str>::from(self.outcome.ending()),
-            "stderr": failure.map(|failure| redacted(&complaint(failure))),
+        json!({
+            "effect_id": state.id.effect(self.run.effect), "agent": effect.target,
+            "profile": state.profile_of(effect), "status": <&str>::from(self.outcome.ending()),
             "stdout": self.said().map(redacted),
-            "transcript": object! { "redacted": true },
-        }
+            "stderr": failure.map(|failure| redacted(&complaint(failure))),
+            "transcript": { "redacted": true },
+            "exit_code": failure.map(|failure| failure.details.get("exit_code")),
+            "usage": null,
+            "artifact_ids": Vec::from_iter(artifacts.iter().map(|artifact| &artifact.artifact_id)),
+            "artifact_manifest": ArtifactManifest::of(&artifacts),
+            "failure": failure.map(failed),
+        })
     }
 }
 

@@ -216,7 +216,15 @@ impl History {
     }
 
     pub fn runs(&self) -> impl Iterator<Item = record::Run> {
-        self.past.runs.iter().map(|run| record::Run {
+        self.past.runs.iter().map(|run| self.run(run))
+    }
+
+    pub fn last_run(&self, effect: EffectId) -> Option<record::Run> {
+        Some(self.run(self.past.runs.get(*self.past.last_run.get(&effect)?)?))
+    }
+
+    fn run(&self, run: &PastRun) -> record::Run {
+        record::Run {
             run_id: run.id.to_string(),
             effect_id: self.state.id.effect(run.id.effect).into(),
             provider: run.provider.to_string(),
@@ -227,7 +235,7 @@ impl History {
             cancel_requested: run.cancel_requested,
             artifact_count: run.settled.as_ref().map_or(0, EndedRun::artifact_count),
             used: (run.used.calls > 0).then(|| run.used.into()),
-        })
+        }
     }
 
     pub fn diagnostics(&self) -> &[record::Diagnostic] {
@@ -264,7 +272,7 @@ impl History {
     /// None unless the effect is a question that has been asked.
     pub fn inbox_item(&self, id: EffectId) -> Option<record::InboxItem> {
         let effect = self.state.effects.get(&id).filter(|it| it.kind == EffectKind::Ask)?;
-        let asked_at = self.past.runs.get(*self.past.last_run.get(&id)?)?.started_at;
+        let asked_at = self.last_run(id)?.started_at;
         Some(record::InboxItem::new(self.state.id, id, asked_at, &effect.input, effect.outcome()))
     }
 }

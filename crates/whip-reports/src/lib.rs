@@ -15,6 +15,7 @@ mod metadata;
 mod progression;
 pub mod record;
 mod run;
+pub mod schema;
 mod status;
 mod stream;
 mod timeline;
@@ -38,4 +39,4 @@ pub use run::{
 pub use status::{Spend, StatusReport};
 pub use stream::{StreamEvent, StreamLine};
 pub use timeline::{manifest_hash, revision_report};
-pub use waiting::{Wait, waits};
+pub use waiting::{Wait, WaitKind, waits};

@@ -1,6 +1,5 @@
 use schemars::JsonSchema;
 use serde::Serialize;
-use whip_ir::Value;
 
 use crate::record::Artifact;
 
@@ -51,9 +50,5 @@ impl<'a> ArtifactManifest<'a> {
             required: false,
         };
         Self { entry_count: artifacts.len(), entries: artifacts.iter().map(entry).collect() }
-    }
-
-    pub(crate) fn into_value(self) -> Value {
-        serde_json::to_value(self).and_then(serde_json::from_value).unwrap_or_default()
     }
 }

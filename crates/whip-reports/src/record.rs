@@ -161,7 +161,7 @@ pub struct Evidence {
     pub subject_type: &'static str,
     pub subject_id: String,
     pub summary: String,
-    pub metadata: Value,
+    pub metadata: Json,
     pub causation_id: String,
     pub correlation_id: String,
     #[schemars(with = "Rfc3339")]

@@ -4,16 +4,49 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use whip_ir::{EffectId, EffectKind, IndexMap, Origin, READY_ISSUE, Text};
+use whip_ir::{EffectId, EffectKind, IndexMap, Origin, READY_ISSUE, Text, Value};
 use whip_kernel::{Effect, InstanceStatus, Stage, State};
+
+/// More than an excerpt of a question has room for.
+const WORDS_READ: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Wait {
-    pub kind: &'static str,
+    pub kind: WaitKind,
     /// Completes "waiting for ..".
     pub description: String,
+    /// What would end the wait, if a command can.
+    pub command: Option<String>,
     /// How many effects wait alike.
     pub count: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitKind {
+    Operator,
+    Blocked,
+    Timer,
+    Person,
+    Child,
+    Run,
+    Queued,
+    Clock,
+    Source,
+    Signal,
+    Message,
+    Issue,
+}
+
+impl Wait {
+    pub fn needs_a_person(&self) -> bool {
+        matches!(self.kind, WaitKind::Operator | WaitKind::Blocked | WaitKind::Person)
+    }
+
+    /// With its command, for a terminal.
+    pub fn in_full(&self) -> String {
+        self.command.as_ref().map_or(self.to_string(), |command| format!("{self}: {command}"))
+    }
 }
 
 impl fmt::Display for Wait {
@@ -30,36 +63,43 @@ pub fn waits(state: &State) -> Vec<Wait> {
         return Vec::new();
     }
     if state.status == InstanceStatus::Paused {
-        waits.insert(("operator", format!("`whip resume {}`", state.id)), 1);
+        waits.insert(
+            ((WaitKind::Operator, "an operator".into()), Some(format!("whip resume {}", state.id))),
+            1,
+        );
     }
     let unsettled = state.effects.iter().filter(|(_, effect)| effect.outcome().is_none());
-    let all = unsettled.map(|(id, effect)| effect_wait(state, *id, effect)).chain(outside(state));
+    let command = |id: EffectId, effect: &Effect| {
+        let is_asked = effect.kind == EffectKind::Ask && effect.run().is_some();
+        is_asked.then(|| format!("whip inbox answer {}", state.id.inbox_item(id)))
+    };
+    let effects = unsettled.map(|(id, effect)| (effect_wait(state, effect), command(*id, effect)));
+    let all = effects.chain(outside(state).map(|wait| (wait, None)));
     all.for_each(|wait| *waits.entry(wait).or_default() += 1);
-    waits
-        .into_iter()
-        .map(|((kind, description), count)| Wait { kind, description, count })
-        .collect()
+    let wait = |(((kind, description), command), count)| Wait { kind, description, command, count };
+    waits.into_iter().map(wait).collect()
 }
 
-fn effect_wait(state: &State, id: EffectId, effect: &Effect) -> (&'static str, String) {
+fn effect_wait(state: &State, effect: &Effect) -> (WaitKind, String) {
     let target: String = effect.target.iter().map(|target| format!(" `{target}`")).collect();
     let what = format!("{}{target} in rule `{}`", effect.kind.name(), state.requester(effect).0);
     match (&effect.stage, effect.kind, effect.due()) {
         (Stage::Blocked(why), ..) => {
-            ("blocked", format!("{what}, which is blocked: {}", why.detail))
+            (WaitKind::Blocked, format!("{what}, which is blocked: {}", why.detail))
         }
-        (_, _, Some(due)) => ("timer", format!("{what}, due at {due:.0}")),
+        (_, _, Some(due)) => (WaitKind::Timer, format!("{what}, due at {due:.0}")),
         (Stage::Running(_), EffectKind::Ask, _) => {
-            let (item, prompt) = (state.id.inbox_item(id), effect.input.get("prompt").excerpt());
-            ("person", format!("an answer to {prompt}: whip inbox answer {item}"))
+            let prompt = effect.input.get("prompt").to_text();
+            let words = Vec::from_iter(prompt.split_whitespace().take(WORDS_READ)).join(" ");
+            (WaitKind::Person, format!("an answer to {}", Value::from(words).excerpt()))
         }
-        (Stage::Running(_), EffectKind::Invoke, _) => ("child", what),
-        (Stage::Running(_), ..) => ("run", format!("{what}, which is running")),
-        _ => ("queued", format!("{what}, which is queued")),
+        (Stage::Running(_), EffectKind::Invoke, _) => (WaitKind::Child, what),
+        (Stage::Running(_), ..) => (WaitKind::Run, format!("{what}, which is running")),
+        _ => (WaitKind::Queued, format!("{what}, which is queued")),
     }
 }
 
-fn outside(state: &State) -> impl Iterator<Item = (&'static str, String)> {
+fn outside(state: &State) -> impl Iterator<Item = (WaitKind, String)> {
     let (version, workflow) = (state.version(), state.version().workflow());
     let signal =
         |name: &Text| match workflow.sources.iter().find(|(_, source)| source.signal == *name) {
@@ -67,17 +107,17 @@ fn outside(state: &State) -> impl Iterator<Item = (&'static str, String)> {
                 Origin::Clock(clock)
                     if let Some(next) = clock.next_after(state.started_at, state.updated_at) =>
                 {
-                    ("clock", format!("source `{source}`, next due at {next:.0}"))
+                    (WaitKind::Clock, format!("source `{source}`, next due at {next:.0}"))
                 }
-                _ => ("source", format!("signal `{name}` from source `{source}`")),
+                _ => (WaitKind::Source, format!("signal `{name}` from source `{source}`")),
             },
-            None => ("signal", format!("signal `{name}`")),
+            None => (WaitKind::Signal, format!("signal `{name}`")),
         };
     let signals = workflow.signals.keys().filter(|name| version.mentions(name)).map(signal);
     let channels =
         workflow.channels.keys().filter(|name| version.mentions(&format!("message.{name}")));
     let trackers = workflow.trackers.iter().filter(|_| version.mentions(READY_ISSUE));
     signals
-        .chain(channels.map(|name| ("message", format!("a message on channel `{name}`"))))
-        .chain(trackers.map(|name| ("issue", format!("a ready issue in tracker `{name}`"))))
+        .chain(channels.map(|name| (WaitKind::Message, format!("a message on channel `{name}`"))))
+        .chain(trackers.map(|name| (WaitKind::Issue, format!("a ready issue in tracker `{name}`"))))
 }

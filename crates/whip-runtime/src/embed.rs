@@ -114,7 +114,7 @@ impl Runtime {
 
     /// Waits for an instance to end, and gives its output or why it has none.
     pub async fn wait(&self, id: InstanceId) -> Result<Outcome, Error> {
-        self.handle.ending(id).await
+        Ok(self.handle.ending(id).await?.outcome)
     }
 
     async fn launch(

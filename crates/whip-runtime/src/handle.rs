@@ -3,13 +3,28 @@ use std::sync::mpsc::Sender;
 use tokio::sync::oneshot;
 use whip_engine::{Command, Input, Launch, Receipt, Rejection};
 use whip_ir::{Answer, InstanceId, Outcome, Progress, RunId};
+use whip_kernel::State;
 use whip_providers::Poller;
+use whip_reports::Brief;
 
 use crate::Error;
 
 pub enum Request {
     Start(Box<Launch>),
     Command(InstanceId, Command),
+}
+
+/// How an instance ended.
+#[derive(Clone, Debug)]
+pub struct Ended {
+    pub outcome: Outcome,
+    pub brief: Brief,
+}
+
+impl Ended {
+    pub(crate) fn of(state: &State) -> Option<Self> {
+        Some(Self { outcome: state.outcome()?, brief: Brief::of(state) })
+    }
 }
 
 pub(crate) type OnReply = Box<dyn FnOnce(Result<Receipt, Rejection>) + Send>;
@@ -22,7 +37,7 @@ pub(crate) enum Message {
     /// The poller comes back with what it saw. The number tells it from a later one.
     Polled(Box<whip_engine::Polled>, u64, Box<Poller>),
     /// Answered when the instance has ended.
-    Await(InstanceId, oneshot::Sender<Result<Outcome, Error>>),
+    Await(InstanceId, oneshot::Sender<Result<Ended, Error>>),
     Stop,
 }
 
@@ -50,10 +65,10 @@ impl Handle {
     }
 
     /// Resolves when an instance has ended, whichever worker runs it.
-    pub async fn ending(&self, id: InstanceId) -> Result<Outcome, Error> {
-        let (sender, outcome) = oneshot::channel();
+    pub async fn ending(&self, id: InstanceId) -> Result<Ended, Error> {
+        let (sender, ended) = oneshot::channel();
         self.send(Message::Await(id, sender));
-        outcome.await.map_err(|_| Error::Stopped)?
+        ended.await.map_err(|_| Error::Stopped)?
     }
 
     /// The first call lets runs in flight finish. A second stops the worker at once.

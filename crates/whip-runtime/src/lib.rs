@@ -19,7 +19,7 @@ mod worker;
 pub use embed::{Builder, Runtime, compile};
 pub use error::Error;
 pub use file::{read_limited, write_whole, write_with_mode};
-pub use handle::{Handle, Request};
+pub use handle::{Ended, Handle, Request};
 pub use performers::Provider;
 pub use policy::{PINNED_KEY, PolicyError, load_policy, pinned_key, read_envelope};
 pub use source::{Disk, compile_file, compile_locked};

@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 use whip_engine::{Action, Engine, EngineError, Input, Settings, Ticket};
-use whip_ir::{InstanceId, Outcome, Text};
+use whip_ir::{IndexSet, InstanceId, Text};
 use whip_kernel::{Activity, InstanceStatus, State};
 use whip_policy::Policy;
 use whip_providers::{ModelSettings, Models, World, WorldSettings};
@@ -22,7 +22,7 @@ use crate::host::{self, NativeHost};
 use crate::performers::{Performers, Provider};
 use crate::presence::{self, Presence};
 use crate::tasks::Tasks;
-use crate::{Error, Handle, Inspector, Request, Stores, now};
+use crate::{Ended, Error, Handle, Inspector, Request, Stores, now};
 
 /// How often the mailbox is read with no hint, and how often while we wait for a reply.
 const MAIL_PAUSE: Duration = Duration::from_millis(500);
@@ -103,7 +103,7 @@ pub struct Worker {
     handle: Handle,
     replies: HashMap<Ticket, OnReply>,
     tickets: u64,
-    awaited: HashMap<InstanceId, Vec<oneshot::Sender<Result<Outcome, Error>>>>,
+    awaited: HashMap<InstanceId, Vec<oneshot::Sender<Result<Ended, Error>>>>,
     news: Vec<News>,
     stops: u32,
     mail_at: Instant,
@@ -207,6 +207,11 @@ impl Worker {
     /// What has happened since this was last called.
     pub fn take_news(&mut self) -> Vec<News> {
         std::mem::take(&mut self.news)
+    }
+
+    /// The instances that have new events since this was last called.
+    pub fn take_changed(&mut self) -> IndexSet<InstanceId> {
+        self.engine.take_changed()
     }
 
     /// Runs until idle, and returns all that was done.

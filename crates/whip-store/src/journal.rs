@@ -5,13 +5,18 @@ mod prune;
 mod read;
 mod write;
 
-pub use read::{InstanceRow, Letter, QuestionRow};
+pub use read::{InstanceRow, Letter, Page, QuestionRow};
 pub use write::{NewInstance, Tail, Writes};
 
 use crate::{Access, Connection, Layout, Param, Row, StoreError};
 
-const LAYOUT: Layout =
-    Layout { kind: "journal", migrations: &[include_str!("../migrations/1-journal.sql")] };
+const LAYOUT: Layout = Layout {
+    kind: "journal",
+    migrations: &[
+        include_str!("../migrations/1-journal.sql"),
+        include_str!("../migrations/2-listing.sql"),
+    ],
+};
 
 /// How many journal rows one instance has room for.
 const ROWS_PER_INSTANCE: i64 = 1 << 32;

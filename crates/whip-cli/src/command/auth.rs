@@ -1,5 +1,6 @@
 use std::io::{self, IsTerminal, Read};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 use whip_models::Backend;
@@ -32,7 +33,17 @@ enum Action {
     Clear { backend: Backend },
 }
 
-#[derive(Serialize)]
+/// Which backends have a key.
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "schema", rename = "whipplescript.auth_status.v0")]
+pub(super) struct AuthStatus {
+    config_path: Option<String>,
+    host_resolved_profiles: Option<String>,
+    providers: Vec<Row>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "BackendKey")]
 struct Row {
     provider: &'static str,
     source: Option<String>,
@@ -76,12 +87,14 @@ fn status(keys: &Keys, context: &mut Context) -> Finished {
     };
     let rows = Backend::ALL.iter().map(row).collect::<Result<Vec<_>, Failure>>()?;
     if context.out.json {
-        context.out.value(&json!({
-            "schema": "whipplescript.auth_status.v0",
-            "config_path": keys.file().map(|path| path.to_string_lossy()),
-            "host_resolved_profiles": context.environment.text("WHIPPLESCRIPT_PROVIDER_PROFILES"),
-            "providers": rows,
-        }));
+        context.out.value(&AuthStatus {
+            config_path: keys.file().map(|path| path.to_string_lossy().into()),
+            host_resolved_profiles: context
+                .environment
+                .text("WHIPPLESCRIPT_PROVIDER_PROFILES")
+                .map(Into::into),
+            providers: rows,
+        });
     } else {
         context.out.list(rows, ["backend", "key", "from"], |row| {
             [row.provider.to_owned(), cell(&row.credential), cell(&row.source)]

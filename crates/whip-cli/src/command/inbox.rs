@@ -59,7 +59,7 @@ pub(super) fn run(Args { instance, action }: Args, context: &mut Context) -> Fin
 fn list(instance: Option<String>, context: &mut Context) -> Result<(), Failure> {
     let mut archive = context.stores.archive();
     let only = instance.map(|name| archive.resolve(&name).map(String::from)).transpose()?;
-    let mut items = Inspector(&mut archive).inbox()?;
+    let mut items = Inspector(&mut archive).inbox(u32::MAX)?;
     items.retain(|item| only.as_ref().is_none_or(|only| item.instance_id == *only));
     context.out.list(items, ["item", "choices", "question"], |item| {
         [item.inbox_item_id.to_string(), choices(item), item.prompt.to_string()]
@@ -69,7 +69,9 @@ fn list(instance: Option<String>, context: &mut Context) -> Result<(), Failure> 
 
 fn show(name: &str, context: &mut Context) -> Result<(), Failure> {
     let (id, effect) = question_named(name).or_fail(Kind::NotFound)?;
-    let item = context.history(&id.to_string())?.inbox_item(effect).ok_or_else(|| unknown(name))?;
+    let item = Inspector(&mut context.stores.archive())
+        .question(id, effect)?
+        .ok_or_else(|| unknown(name))?;
     context.out.value(&item);
     context.out.line(format_args!("item {} {}", item.inbox_item_id, item.status));
     item.prompt.lines().for_each(|line| context.out.line(format_args!("  {line}")));

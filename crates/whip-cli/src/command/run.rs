@@ -277,7 +277,7 @@ fn report(
             whip_reports::waits(state)
                 .iter()
                 .take(1)
-                .for_each(|wait| warn(format_args!("{id} is waiting for {wait}")));
+                .for_each(|wait| warn(format_args!("{id} is waiting for {}", wait.in_full())));
         }
         print_assertions(context, state, results, in_full);
         (state.status, state.failed_on.map(|effect| (effect, is_uncertain(state, effect))))

@@ -41,7 +41,10 @@ pub(super) fn print_outcome(out: &mut Output, state: &State) {
         .filter(|_| state.status.is_final())
         .for_each(|reason| out.hint(format_args!("reason {reason}")));
     let waits = whip_reports::waits(state);
-    waits.iter().take(WAITS_SHOWN).for_each(|wait| out.hint(format_args!("waiting for {wait}")));
+    waits
+        .iter()
+        .take(WAITS_SHOWN)
+        .for_each(|wait| out.hint(format_args!("waiting for {}", wait.in_full())));
     if waits.len() > WAITS_SHOWN {
         out.hint(format_args!("waiting for {} more", waits.len() - WAITS_SHOWN));
     } else if waits.is_empty() && !state.status.is_final() {

@@ -3,6 +3,7 @@ use whip_engine::Drive;
 use whip_ir::InstanceId;
 use whip_kernel::InstanceStatus;
 use whip_runtime::{Config, News, Stop, Until, Worker};
+use whip_telemetry::Continuous;
 
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Finished};
@@ -52,22 +53,51 @@ fn pass(args: &Args, name: &str, context: &mut Context) -> Result<Stop, Failure>
     Ok(stop)
 }
 
-fn serve(args: &Args, context: &mut Context) -> Result<Stop, Failure> {
-    let worker = Worker::new(Config { serves_all: true, ..args.worker.config(context, None)? })?;
-    worker.stop_on_signals()?;
-    warn(format_args!("serving {}", context.stores));
-    let (mut ran_effects, mut ended) = (0, 0_u64);
-    let stop =
-        worker.serve(if args.once { Until::Idle } else { Until::Stopped }, |worker, news| {
+/// A worker for the whole store, which exports telemetry if an endpoint is set.
+pub(super) struct Daemon {
+    pub worker: Worker,
+    telemetry: Option<Continuous>,
+}
+
+impl Daemon {
+    pub(super) fn new(flags: &WorkerFlags, context: &Context) -> Result<Self, Failure> {
+        let telemetry = super::telemetry::continuous(context)?;
+        let mut worker = Worker::new(Config { serves_all: true, ..flags.config(context, None)? })?;
+        worker.stop_on_signals()?;
+        if telemetry.is_some() {
+            worker.take_changed();
+        }
+        warn(format_args!("serving {}", context.stores));
+        Ok(Self { worker, telemetry })
+    }
+
+    pub(super) fn run(
+        self,
+        until: Until,
+        mut watch: impl FnMut(&Worker, &News),
+    ) -> Result<Stop, Failure> {
+        let Self { worker, telemetry } = self;
+        let stop = worker.serve(until, |worker, news| {
+            watch(worker, &news);
+            telemetry.iter().for_each(|telemetry| telemetry.notice(worker.take_changed()));
             match news {
-                News::Round(activity) => ran_effects += activity.ran_effects,
-                News::Ended(id, status) => {
-                    ended += 1;
-                    report_ending(worker, id, status);
-                }
+                News::Ended(id, status) => report_ending(worker, id, status),
                 news => report_trouble(&news),
             }
-        })?;
+        });
+        telemetry.into_iter().for_each(Continuous::finish);
+        Ok(stop?)
+    }
+}
+
+fn serve(args: &Args, context: &mut Context) -> Result<Stop, Failure> {
+    let (mut ran_effects, mut ended) = (0, 0_u64);
+    let until = if args.once { Until::Idle } else { Until::Stopped };
+    let stop = Daemon::new(&args.worker, context)?.run(until, |_, news| match news {
+        News::Round(activity) => ran_effects += activity.ran_effects,
+        News::Ended(..) => ended += 1,
+        _ => {}
+    })?;
     context.out.value(&json!({ "provider": args.worker.models.provider(), "ran_effects": ran_effects, "ended_instances": ended }));
     context.out.line(format_args!("stopped after {ran_effects} effects; {ended} instances ended"));
     Ok(stop)

@@ -17,4 +17,5 @@ mod review;
 mod roles;
 mod running;
 mod sandbox;
+mod schemas;
 mod sources;

@@ -7,7 +7,9 @@ mod postgres;
 mod reports;
 mod revision;
 mod rewind;
+mod server;
 mod sqlite;
+mod telemetry;
 mod workers;
 
 use std::process::{Child, Stdio};

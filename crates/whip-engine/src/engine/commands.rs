@@ -64,7 +64,7 @@ impl Engine {
         self.draft.changed.insert(id);
         self.draft.start_keys.extend(key.map(|key| (key, id)));
         self.draft.leaving.insert(id);
-        if let Some(drive) = drive.or(self.settings.serves_all.then_some(Drive::Run)) {
+        if let Some(drive) = drive.or(self.takes_more().then_some(Drive::Run)) {
             self.drive(id, drive);
         }
         Ok(id)
@@ -160,11 +160,7 @@ impl Engine {
             Command::Signal { name, payload, delivery } => {
                 self.signal(id, name, &payload, delivery)?
             }
-            Command::Message { channel, fields } => self.update(id, |instance| {
-                instance
-                    .message(&channel, &fields)
-                    .map(|(at, message)| (at, Detail::Admitted(message)))
-            }),
+            Command::Message { channel, fields } => self.message(id, &channel, &fields)?,
             Command::Answer { effect, reply, by } => {
                 self.update(id, |it| it.answer(effect, reply, by).map(plain))
             }
@@ -216,13 +212,36 @@ impl Engine {
             Some(delivery) => Digest::of_parts(["delivery", &name, delivery]),
             None => Digest::of_parts(["payload", &name, &payload.to_string()]),
         };
-        if let Some(first) = self.absorbed(id, key)? {
-            return Ok(Some(Ok((first, Detail::Duplicate(payload)))));
+        self.admit_once(id, Some(key), &payload, |instance| {
+            instance.receive(name, payload.clone()).map(|sequence| (sequence, payload.clone()))
+        })
+    }
+
+    fn message(
+        &mut self,
+        id: InstanceId,
+        channel: &str,
+        fields: &Value,
+    ) -> Result<Option<Done>, EngineError> {
+        let delivery = fields.get("delivery_id").as_str();
+        let key = delivery.map(|delivery| Digest::of_parts(["message", channel, delivery]));
+        self.admit_once(id, key, fields, |instance| instance.message(channel, fields))
+    }
+
+    fn admit_once(
+        &mut self,
+        id: InstanceId,
+        key: Option<Digest>,
+        given: &Value,
+        admit: impl FnOnce(&mut Instance) -> Result<(u64, Value), Refusal>,
+    ) -> Result<Option<Done>, EngineError> {
+        if let Some(first) = key.map(|key| self.absorbed(id, key)).transpose()?.flatten() {
+            return Ok(Some(Ok((first, Detail::Duplicate(given.clone())))));
         }
-        let received = self.update(id, |instance| instance.receive(name, payload.clone()));
-        if let Some(Ok(sequence)) = received {
-            self.absorb(id, key, sequence);
+        let admitted = self.update(id, admit);
+        if let (Some(key), Some(Ok((sequence, _)))) = (key, &admitted) {
+            self.absorb(id, key, *sequence);
         }
-        Ok(received.map(|received| received.map(|sequence| (sequence, Detail::Admitted(payload)))))
+        Ok(admitted.map(|admitted| admitted.map(|(at, value)| (at, Detail::Admitted(value)))))
     }
 }

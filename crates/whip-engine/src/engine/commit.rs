@@ -150,6 +150,7 @@ impl Engine {
         }
         self.activity += draft.activity;
         self.productive_rounds += u64::from(!draft.changed.is_empty());
+        self.changed.iter_mut().for_each(|changed| changed.extend(&draft.changed));
         for id in draft.changed {
             if self.state(id).is_some_and(|state| state.status.is_final() && state.parent.is_some())
             {

@@ -38,8 +38,13 @@ impl Survey {
 
 impl Engine {
     pub(super) fn next_adoption(&self) -> Option<Timestamp> {
+        self.survey.next_wake.filter(|_| self.takes_more())
+    }
+
+    /// Whether there is room to run another tree. Until there is, it waits in the store.
+    pub(super) fn takes_more(&self) -> bool {
         let has_room = self.busy.len() + self.flights.backlog() < BACKLOG;
-        self.survey.next_wake.filter(|_| self.settings.serves_all && !self.draining && has_room)
+        self.settings.serves_all && !self.draining && has_room
     }
 
     pub(super) fn adopt(&mut self) -> Result<(), EngineError> {

@@ -126,7 +126,9 @@ impl World {
         // The youngest instance is the one that the others wait for.
         let state = self.states.values().next_back()?;
         let (name, span) = (&state.version().workflow().name, state.version().workflow().span);
-        let blocked = whip_reports::waits(state).into_iter().find(|wait| wait.kind == "blocked");
+        let blocked = whip_reports::waits(state)
+            .into_iter()
+            .find(|wait| wait.kind == whip_reports::WaitKind::Blocked);
         let message = match blocked {
             Some(wait) => text!("`{name}` waits for {wait}"),
             None => text!("`{name}` has not ended, and nothing can come that would wake it"),

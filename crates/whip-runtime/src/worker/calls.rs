@@ -138,10 +138,10 @@ where
 
     fn take_ended(&mut self) -> Result<Option<(Text, Result<A, E>)>, Error> {
         for index in (0..self.started.len()).rev() {
-            let Some(outcome) = self.worker.ending(self.started[index].0)? else { continue };
+            let Some(ended) = self.worker.ending(self.started[index].0)? else { continue };
             let (id, key) = self.started.swap_remove(index);
             let slot = lock(&self.slots).remove(&key);
-            match (outcome, slot) {
+            match (ended.outcome, slot) {
                 (Outcome::Completed(answer), _) => return Ok(Some((key, Ok(decode(&answer)?)))),
                 (_, Some(Slot::Failed(error))) => return Ok(Some((key, Err(error)))),
                 // The failure is that of an earlier call.

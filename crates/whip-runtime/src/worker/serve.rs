@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use whip_engine::EngineError;
-use whip_ir::{InstanceId, Outcome};
+use whip_ir::InstanceId;
 
 use super::{News, Stop, Until, Worker};
-use crate::Error;
+use crate::{Ended, Error};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -86,15 +86,15 @@ impl Worker {
         }
     }
 
-    pub(super) fn ending(&mut self, id: InstanceId) -> Result<Option<Outcome>, EngineError> {
+    pub(super) fn ending(&mut self, id: InstanceId) -> Result<Option<Ended>, EngineError> {
         if let Some(state) = self.engine.state(id) {
-            return Ok(state.outcome());
+            return Ok(Ended::of(state));
         }
         let archive = self.engine.archive();
         let has_ended =
             |status: &str| status.parse().is_ok_and(whip_kernel::InstanceStatus::is_final);
         match archive.row(id).map(|row| has_ended(&row.status)) {
-            Ok(true) => archive.state(id).map(|state| state.outcome()),
+            Ok(true) => archive.state(id).map(|state| Ended::of(&state)),
             Err(error) if !error.concerns_the_store() => Err(error),
             _ => Ok(None),
         }

@@ -152,6 +152,9 @@ fn pruning_takes_an_old_ended_tree_whole_and_nothing_else() {
     assert_eq!(journal.prune(at(5), true).unwrap(), [FIRST, CHILD]);
     assert_eq!(journal.absorbed(FIRST, Digest::of("delivery")).unwrap(), [3]);
     assert_eq!(journal.prune(at(5), false).unwrap(), [FIRST, CHILD]);
-    assert_eq!((journal.instances().unwrap().len(), journal.questions().unwrap().len()), (1, 1));
+    assert_eq!(
+        (journal.instances().unwrap().len(), journal.questions(u32::MAX).unwrap().len()),
+        (1, 1)
+    );
     assert_eq!(journal.read(SECOND, 0).unwrap().1, 1);
 }

@@ -24,6 +24,16 @@ pub struct QuestionRow {
     pub input: Value,
 }
 
+/// Which instances to list.
+#[derive(Clone, Copy, Debug)]
+pub struct Page<'a> {
+    pub status: Option<&'a str>,
+    pub workflow: Option<&'a str>,
+    /// Only those that are older than this one.
+    pub before: Option<InstanceId>,
+    pub limit: u64,
+}
+
 /// A request in the mailbox, or the reply to one.
 #[derive(Clone, Debug)]
 pub struct Letter {
@@ -48,12 +58,46 @@ impl Journal {
 
     /// Oldest first.
     pub fn instances(&mut self) -> Result<Vec<InstanceRow>, StoreError> {
-        self.instances_where("1 = 1", &[])
+        self.instances_where("1 = 1 ORDER BY ordinal", &[])
+    }
+
+    /// Newest first.
+    pub fn page(&mut self, page: Page<'_>) -> Result<Vec<InstanceRow>, StoreError> {
+        let tests = [
+            ("status = ", page.status.map(Param::from), ""),
+            ("workflow = ", page.workflow.map(Param::from), ""),
+            (
+                "ordinal < (SELECT ordinal FROM instances WHERE id = ",
+                page.before.map(Param::from),
+                ")",
+            ),
+        ];
+        // A test that is not wanted is left out, as no index serves `$1 IS NULL OR ..`.
+        let (mut filter, mut given) = ("1 = 1".to_owned(), Vec::from(params![page.limit]));
+        for (opening, param, closing) in tests {
+            let Some(param) = param else { continue };
+            given.push(param);
+            filter += &format!(" AND {opening}${}{closing}", given.len());
+        }
+        self.instances_where(&format!("{filter} ORDER BY ordinal DESC LIMIT $1"), &given)
+    }
+
+    /// How many instances have a status, counting no further than `most`.
+    pub fn count(&mut self, status: &str, most: u64) -> Result<u64, StoreError> {
+        let query =
+            "SELECT count(*) FROM (SELECT 1 FROM instances WHERE status = $1 LIMIT $2) AS found";
+        Ok(self.select(query, &params![status, most], |row| row.get(0))?.pop().unwrap_or(0))
+    }
+
+    /// How many questions are open, counting no further than `most`.
+    pub fn count_questions(&mut self, most: u64) -> Result<u64, StoreError> {
+        let query = "SELECT count(*) FROM (SELECT 1 FROM questions LIMIT $1) AS found";
+        Ok(self.select(query, &params![most], |row| row.get(0))?.pop().unwrap_or(0))
     }
 
     /// A root's descendants, oldest first.
     pub fn descendants(&mut self, root: InstanceId) -> Result<Vec<InstanceRow>, StoreError> {
-        self.instances_where("root = $1", &params![root])
+        self.instances_where("root = $1 ORDER BY ordinal", &params![root])
     }
 
     pub fn newest_root(&mut self) -> Result<Option<InstanceId>, StoreError> {
@@ -127,10 +171,11 @@ impl Journal {
         Ok((checksum == crc32fast::hash(&bytes).to_be_bytes()).then_some(bytes))
     }
 
-    /// The open questions, oldest first.
-    pub fn questions(&mut self) -> Result<Vec<QuestionRow>, StoreError> {
-        let query = "SELECT instance, effect, asked_at, input FROM questions ORDER BY ordinal";
-        self.select(query, &[], |row| {
+    /// The oldest open questions.
+    pub fn questions(&mut self, most: u32) -> Result<Vec<QuestionRow>, StoreError> {
+        let query =
+            "SELECT instance, effect, asked_at, input FROM questions ORDER BY ordinal LIMIT $1";
+        self.select(query, &params![u64::from(most)], |row| {
             let (instance, effect, asked_at) = (row.get(0)?, EffectId(row.get(1)?), row.get(2)?);
             Ok(QuestionRow { instance, effect, asked_at, input: json(&row, 3)? })
         })
@@ -162,7 +207,7 @@ impl Journal {
     ) -> Result<Vec<InstanceRow>, StoreError> {
         let query = format!(
             "SELECT id, coalesce(root, id), workflow, version, epoch, status, created_at, {UPDATED_AT}, input
-             FROM instances WHERE {filter} ORDER BY ordinal"
+             FROM instances WHERE {filter}"
         );
         self.select(&query, params, |row| {
             Ok(InstanceRow {

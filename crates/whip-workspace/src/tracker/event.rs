@@ -49,6 +49,7 @@ pub struct EvidenceNote {
     Display,
     EnumString,
     VariantNames,
+    schemars::JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -71,6 +72,7 @@ pub enum Field {
     EnumString,
     IntoStaticStr,
     VariantNames,
+    schemars::JsonSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -96,6 +98,7 @@ pub enum RelationKind {
     EnumString,
     IntoStaticStr,
     VariantNames,
+    schemars::JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

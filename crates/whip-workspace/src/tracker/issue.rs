@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
-use whip_ir::{Text, Timestamp, Value, object};
+use whip_ir::{Rfc3339, Text, Timestamp, Value, object};
 use whip_store::{Param, Sql, StoreError, params};
 
 use super::event::{DepKind, EvidenceNote, Field, RelationKind};
@@ -13,9 +14,12 @@ use crate::column::damaged;
 /// From this many issues on, reading every relation once beats asking for each issue's.
 const MANY: usize = 200;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::Display, strum::EnumString,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[schemars(rename = "IssueStatus")]
 pub enum Status {
     Open,
     /// Open, with a live claim. It is shown, never stored.
@@ -26,41 +30,58 @@ pub enum Status {
     Canceled,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Issue {
     /// The local alias, such as `WS-4`.
+    #[schemars(with = "String")]
     pub id: Text,
+    #[schemars(with = "String")]
     pub queue: Text,
+    #[schemars(with = "String")]
     pub title: Text,
+    #[schemars(with = "String")]
     pub body: Text,
+    #[schemars(with = "Vec<String>")]
     pub labels: Vec<Text>,
     pub status: Status,
+    #[schemars(with = "String")]
     pub filed_by: Text,
+    #[schemars(with = "Option<String>")]
     pub claimed_by: Option<Text>,
+    #[schemars(with = "Option<Rfc3339>")]
     pub claim_expires_at: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
     pub assigned_to: Option<Text>,
     /// What `finish` said.
+    #[schemars(with = "Option<String>")]
     pub summary: Option<Text>,
+    #[schemars(with = "Rfc3339")]
     pub created_at: Timestamp,
+    #[schemars(with = "Rfc3339")]
     pub updated_at: Timestamp,
     pub metadata: Value,
+    #[schemars(with = "Vec<String>")]
     pub heads: Vec<Text>,
+    #[schemars(with = "String")]
     pub state_token: Text,
     pub conflicted: bool,
     pub field_conflicts: Vec<FieldConflict>,
     pub relations: Vec<Relation>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct FieldConflict {
     pub field: Field,
+    #[schemars(with = "Vec<String>")]
     pub values: Vec<Text>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Relation {
+    #[schemars(with = "String")]
     pub from: Text,
     pub kind: RelationKind,
+    #[schemars(with = "String")]
     pub to: Text,
     pub dep_kind: Option<DepKind>,
 }

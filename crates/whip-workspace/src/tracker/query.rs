@@ -36,6 +36,13 @@ impl Workspace {
         })
     }
 
+    /// The oldest open issues of any queue, claimed or not.
+    pub fn open_issues(&mut self, most: u32, now: Timestamp) -> Result<Vec<Issue>, StoreError> {
+        let query = select_issues!("WHERE unfinished = 1 ORDER BY number LIMIT $1");
+        let params = params![u64::from(most)];
+        self.read(Database::Tracker, |sql| show_all(sql, query, &params, |_| true, now))
+    }
+
     /// The issues that are open, unclaimed, unconflicted and have no open blocker, oldest first.
     pub fn ready(
         &mut self,

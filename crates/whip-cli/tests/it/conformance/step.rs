@@ -89,6 +89,10 @@ impl Scene {
         let nonzero = (1..128).contains(&ran.code) && ran.code != PANIC;
         let holds = *exit == ran.code || exit == "nonzero" && nonzero;
         expect(holds, format!("`whip {}` exit", args.join(" ")), exit, format!("{ran:?}"))?;
+        if let Ok(output) = parse(&ran) {
+            let command = args.iter().find(|word| !word.starts_with('-'));
+            crate::schemas::validate(command.unwrap(), &output);
+        }
         Ok(ran)
     }
 

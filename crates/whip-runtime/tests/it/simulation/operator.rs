@@ -93,7 +93,7 @@ impl Operator {
                 delivery: Some(text!("{n}")),
             });
         }
-        let question = self.archive.journal.questions().unwrap().pop()?;
+        let question = self.archive.journal.questions(u32::MAX).unwrap().pop()?;
         Some(Command::Answer {
             effect: question.effect,
             reply: Reply::Choice("yes".into()),

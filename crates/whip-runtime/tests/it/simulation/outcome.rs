@@ -26,7 +26,7 @@ pub(super) fn ending(disk: &Disk, folder: Option<&Path>, now: Timestamp) -> Endi
         archive.journal.instances().unwrap().into_iter().filter(|row| row.id == row.root).collect();
     assert_eq!(roots.len(), 1);
     let state = archive.state(roots[0].id).unwrap();
-    assert!(archive.journal.questions().unwrap().is_empty());
+    assert!(archive.journal.questions(u32::MAX).unwrap().is_empty());
 
     let mut workspace = disk.workspace();
     let issues = workspace

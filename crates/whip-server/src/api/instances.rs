@@ -1,0 +1,213 @@
+//! Starting instances, looking at them, and giving them input.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use whip_engine::{Command, Detail};
+use whip_ir::{Text, Value, object};
+use whip_kernel::InstanceStatus;
+use whip_operations::{Acknowledged, Messaged, Retried, Signalled};
+use whip_reports::{Brief, ExplainReport, History, record};
+use whip_runtime::Request;
+use whip_store::Page;
+
+use crate::app::Reader;
+use crate::error::{ApiError, Kind, Result};
+use crate::extract::{Body, Delivery, Instance, Path, Query, Shared};
+
+const USUAL_PAGE: u64 = 100;
+const LONGEST_PAGE: u64 = 1_000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Start {
+    /// Keyed by the names of the workflow's inputs.
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    input: Option<Value>,
+    /// The same workflow and key give the same instance.
+    key: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Patience {
+    /// Answer when the instance ends, or after this many seconds.
+    #[schemars(range(min = 0))]
+    wait: Option<f64>,
+}
+
+/// Needs `text` or `markdown`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Message {
+    text: Option<String>,
+    markdown: Option<String>,
+    /// The sender.
+    #[serde(alias = "from", alias = "sender")]
+    by: Option<String>,
+    #[serde(alias = "thread_id")]
+    thread: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Wanted {
+    status: Option<InstanceStatus>,
+    workflow: Option<String>,
+    /// 100 unless given, and at most 1,000.
+    limit: Option<std::num::NonZero<u64>>,
+    /// The `next` of the page before.
+    after: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Instances")]
+pub(super) struct Listed {
+    instances: Vec<record::Instance>,
+    /// Null on the last page.
+    next: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Explained {
+    /// Only this rule or flow.
+    rule: Option<String>,
+}
+
+pub(super) async fn start(
+    State(app): Shared,
+    Path(workflow): Path<String>,
+    Query(Patience { wait }): Query<Patience>,
+    Delivery(delivery): Delivery,
+    body: Body,
+) -> Result<Json<Brief>> {
+    let (program, Start { input, key }) = (app.program(&workflow)?, body.json()?);
+    let wait = wait.map(Duration::try_from_secs_f64).transpose();
+    let wait = wait.map_err(|_| ApiError::invalid("`wait` is a number of seconds"))?;
+    let _place = wait.map(|_| app.watcher()).transpose()?;
+    let (input, key) = (input.unwrap_or(Value::Object(Default::default())), key.map(Text::from));
+    let receipt = app.start(program, &input, key.or(delivery), body.room).await?;
+    let id = receipt.instance;
+    if let Some(patience) = wait
+        && let Ok(Ok(ended)) = tokio::time::timeout(patience, app.worker.ending(id)).await
+    {
+        return Ok(Json(ended.brief));
+    }
+    // The start is durable, so from here on nothing may look like a refusal.
+    let (status, instance_id) = (InstanceStatus::Running, id.into());
+    let started = Brief { instance_id, status, reason: None, workflow_terminal: None };
+    if wait.is_none() && !matches!(receipt.detail, Detail::Existing) {
+        return Ok(Json(started));
+    }
+    let found = app.read(move |reader| Ok(Brief::of(&reader.archive.state(id)?))).await;
+    Ok(Json(found.unwrap_or(started)))
+}
+
+pub(super) async fn signal(
+    State(app): Shared,
+    Instance(id): Instance,
+    Path((_, name)): Path<(String, Text)>,
+    Delivery(delivery): Delivery,
+    body: Body,
+) -> Result<Json<Signalled>> {
+    let signal = Command::Signal { name: name.clone(), payload: body.object()?, delivery };
+    Ok(Json(Signalled::of(&name, &app.send(Request::Command(id, signal), body.room).await?)))
+}
+
+pub(super) async fn message(
+    State(app): Shared,
+    Instance(id): Instance,
+    Path((_, channel)): Path<(String, Text)>,
+    Delivery(delivery): Delivery,
+    body: Body,
+) -> Result<Json<Messaged>> {
+    let Message { text, markdown, by, thread } = body.json()?;
+    if text.is_none() && markdown.is_none() {
+        return Err(ApiError::invalid("a message needs `text` or `markdown`"));
+    }
+    let fields = object! { "delivery_id": delivery, "markdown": markdown, "sender": by, "text": text, "thread_id": thread };
+    let message = Command::Message { channel: channel.clone(), fields };
+    Ok(Json(Messaged::of(&channel, &app.send(Request::Command(id, message), body.room).await?)))
+}
+
+pub(super) async fn transition(
+    State(app): Shared,
+    Instance(id): Instance,
+    command: Command,
+) -> Result<Json<Acknowledged>> {
+    Ok(Json(Acknowledged::of(&app.command(id, command).await?)))
+}
+
+pub(super) async fn retry(
+    State(app): Shared,
+    Instance(id): Instance,
+    Path((_, effect)): Path<(String, String)>,
+) -> Result<Json<Retried>> {
+    Ok(Json(Retried::of(&app.retry(id, &effect).await?)))
+}
+
+pub(super) async fn list(app: Shared, Query(wanted): Query<Wanted>) -> Result<Response> {
+    report(app, move |reader| {
+        let limit = wanted.limit.map_or(USUAL_PAGE, |limit| limit.get().min(LONGEST_PAGE));
+        let before = wanted.after.filter(|name| !name.is_empty());
+        let before = before.map(|name| reader.archive.resolve(&name)).transpose()?;
+        let workflow = wanted.workflow.as_deref().filter(|name| !name.is_empty());
+        let page = Page { status: wanted.status.map(Into::into), workflow, before, limit };
+        let (instances, next) = reader.inspect().page(page)?;
+        Ok(Listed { instances, next })
+    })
+    .await
+}
+
+pub(super) async fn status(app: Shared, Instance(id): Instance) -> Result<Response> {
+    report(app, move |reader| Ok(reader.inspect().status(id)?)).await
+}
+
+pub(super) async fn facts(app: Shared, id: Instance) -> Result<Response> {
+    from_history(app, id, |history| history.facts().collect()).await
+}
+
+pub(super) async fn effects(app: Shared, id: Instance) -> Result<Response> {
+    from_history(app, id, |history| history.effects().collect()).await
+}
+
+pub(super) async fn runs(app: Shared, id: Instance) -> Result<Response> {
+    from_history(app, id, |history| history.runs().collect()).await
+}
+
+pub(super) async fn diagnostics(app: Shared, id: Instance) -> Result<Response> {
+    from_history(app, id, |history| history.diagnostics().to_vec()).await
+}
+
+pub(super) async fn explain(
+    app: Shared,
+    Instance(id): Instance,
+    Query(Explained { rule }): Query<Explained>,
+) -> Result<Response> {
+    report(app, move |reader| {
+        ExplainReport::new(&reader.archive.state(id)?, rule.as_deref()).map_err(ApiError::not_found)
+    })
+    .await
+}
+
+async fn from_history<T: Serialize + 'static>(
+    app: Shared,
+    Instance(id): Instance,
+    records: fn(&History) -> Vec<T>,
+) -> Result<Response> {
+    report(app, move |reader| Ok(records(&reader.inspect().history(id)?))).await
+}
+
+/// A report may be large, so it is also written out off the threads that serve connections.
+pub(super) async fn report<T: Serialize>(
+    State(app): Shared,
+    make: impl FnOnce(&mut Reader) -> Result<T> + Send + 'static,
+) -> Result<Response> {
+    let write = |reader: &mut Reader| {
+        serde_json::to_vec(&make(reader)?).map_err(|error| ApiError::new(Kind::Store, error))
+    };
+    Ok(([(header::CONTENT_TYPE, "application/json")], app.read(write).await?).into_response())
+}

@@ -1,0 +1,147 @@
+//! A start form made from a workflow's inputs, and the input that a filled one stands for.
+
+use std::collections::HashMap;
+
+use whip_ir::{Program, Schema, Text, Type, Value};
+use whip_providers::rows::JsonRecords;
+
+use crate::error::{ApiError, Result};
+
+/// A class that is nested deeper, or holds itself, is typed as JSON.
+const DEEPEST: usize = 4;
+/// The field that holds the start key. No input can have this name.
+pub(super) const KEY: &str = "-key";
+
+pub(super) type Filled = HashMap<String, String>;
+
+pub(super) struct Form {
+    pub workflow: Text,
+    pub description: Option<Text>,
+    pub fields: Vec<Field>,
+    /// A form that is sent twice starts one instance.
+    pub key: String,
+    pub error: Option<String>,
+}
+
+pub(super) struct Field {
+    /// Such as `ticket.title`.
+    pub name: String,
+    pub hint: String,
+    is_required: bool,
+    pub control: Control,
+    pub value: String,
+}
+
+pub(super) enum Control {
+    Text,
+    /// With its `step`.
+    Number(&'static str),
+    /// With an example.
+    Line(&'static str),
+    Choice(Vec<Text>),
+    Json,
+}
+
+impl Field {
+    /// The attribute, or nothing.
+    pub(super) fn required(&self) -> &'static str {
+        if self.is_required { "required" } else { "" }
+    }
+}
+
+impl Form {
+    pub(super) fn new(program: &Program, filled: &Filled) -> Self {
+        let (workflow, mut fields, mut key) = (program.root_workflow(), Vec::new(), [0; 16]);
+        for (name, ty) in &workflow.inputs {
+            walk(&program.schema, name, ty, &mut |name, ty, is_required| {
+                fields.push(Field {
+                    name: name.into(),
+                    hint: program.schema.show(ty).to_string(),
+                    is_required,
+                    control: control(&program.schema, ty.present()),
+                    value: filled.get(name).cloned().unwrap_or_default(),
+                });
+                Value::Null
+            });
+        }
+        let key =
+            getrandom::fill(&mut key).map(|()| format!("form {:x}", u128::from_be_bytes(key)));
+        let (description, workflow) = (workflow.description.clone(), workflow.name.clone());
+        Self { workflow, description, fields, key: key.unwrap_or_default(), error: None }
+    }
+}
+
+/// It has yet to be checked against the workflow's inputs.
+pub(super) fn input(program: &Program, filled: &Filled) -> Result<Value> {
+    let (schema, mut mistake) = (&program.schema, None);
+    let mut read = |name: &str, ty: &Type, is_required: bool| {
+        let typed = filled.get(name).cloned().unwrap_or_default();
+        match control(schema, ty.present()) {
+            Control::Text if is_required || !typed.is_empty() => typed.into(),
+            _ if typed.trim().is_empty() => Value::Null,
+            Control::Choice(_) if *ty.present() == Type::Bool => Value::Bool(typed == "true"),
+            Control::Text | Control::Line(_) | Control::Choice(_) => typed.trim().into(),
+            Control::Number(_) | Control::Json => {
+                JsonRecords::single(&typed).map(|record| record.value).unwrap_or_else(|error| {
+                    mistake.get_or_insert(ApiError::invalid(format_args!("`{name}`: {error}")));
+                    Value::Null
+                })
+            }
+        }
+    };
+    let inputs = program.root_workflow().inputs.iter();
+    let input = present(inputs.map(|(name, ty)| (name, walk(schema, name, ty, &mut read))));
+    mistake.map_or(Ok(input), Err)
+}
+
+/// Visits each control of an input, and builds a value of what the visitor gives.
+fn walk(
+    schema: &Schema,
+    name: &str,
+    ty: &Type,
+    visit: &mut dyn FnMut(&str, &Type, bool) -> Value,
+) -> Value {
+    match ty {
+        Type::Class(class)
+            if name.matches('.').count() < DEEPEST && schema[*class].variant.is_none() =>
+        {
+            let fields = schema[*class].fields.iter().map(|(member, field)| {
+                let ty = if field.required_when.is_some() {
+                    field.ty.clone().optional()
+                } else {
+                    field.ty.clone()
+                };
+                (member, walk(schema, &format!("{name}.{member}"), &ty, visit))
+            });
+            present(fields)
+        }
+        _ => visit(name, ty, !ty.admits_null()),
+    }
+}
+
+fn present<'a>(members: impl Iterator<Item = (&'a Text, Value)>) -> Value {
+    Value::object(members.filter(|(_, value)| !value.is_null()))
+}
+
+fn control(schema: &Schema, ty: &Type) -> Control {
+    let literal = |ty: &Type| if let Type::Literal(text) = ty { Some(text.clone()) } else { None };
+    match ty {
+        Type::String | Type::Secret => Control::Text,
+        Type::Int => Control::Number("1"),
+        Type::Float => Control::Number("any"),
+        Type::Time => Control::Line("2030-01-31T09:00:00Z"),
+        Type::Duration => Control::Line("PT90M"),
+        Type::Bool => Control::Choice(vec!["true".into(), "false".into()]),
+        Type::Literal(only) => Control::Choice(vec![only.clone()]),
+        Type::Agent(agents) => Control::Choice(agents.to_vec()),
+        Type::Enum(id) if schema[*id].variants.values().all(Option::is_none) => {
+            Control::Choice(schema[*id].variants.keys().cloned().collect())
+        }
+        Type::Union(members) => members
+            .iter()
+            .map(literal)
+            .collect::<Option<_>>()
+            .map_or(Control::Json, Control::Choice),
+        _ => Control::Json,
+    }
+}

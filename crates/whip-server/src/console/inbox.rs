@@ -1,0 +1,90 @@
+//! What waits for a person: questions, and open issues.
+
+use askama::Template;
+use axum::extract::State;
+use axum::response::{Redirect, Response};
+use serde::Deserialize;
+use whip_ir::{IndexSet, Text};
+use whip_reports::record::InboxItem;
+use whip_workspace::tracker::Issue;
+
+use super::{Frame, Refusal, render, show};
+use crate::error::Result;
+use crate::extract::{Body, Path, Query, Shared};
+use crate::operations::Filing;
+
+const LISTED: u32 = 100;
+
+#[derive(Template)]
+#[template(path = "inbox.html")]
+struct InboxPage {
+    frame: Frame,
+    /// Each with its workflow.
+    questions: Vec<(InboxItem, Text)>,
+    issues: Vec<Issue>,
+    /// Those that the served workflows declare.
+    trackers: IndexSet<Text>,
+}
+
+/// Where a form was sent from.
+#[derive(Deserialize)]
+pub(super) struct Origin {
+    #[serde(default)]
+    from_instance: bool,
+}
+
+#[derive(Deserialize)]
+struct IssueForm {
+    tracker: String,
+    title: String,
+    body: String,
+    /// With commas between them.
+    labels: String,
+}
+
+pub(super) async fn page(State(app): Shared) -> Result<Response, Refusal> {
+    let workflows = app.options.workflows.values().flat_map(|program| program.workflows.values());
+    let trackers = workflows.flat_map(|workflow| workflow.trackers.clone()).collect();
+    let drawn = app.read(|reader| {
+        let items = reader.inspect().inbox(LISTED)?;
+        let named = |item: InboxItem| {
+            let (id, _) = whip_operations::question_named(&item.inbox_item_id)?;
+            Ok((item, reader.archive.row(id)?.workflow))
+        };
+        let questions = items.into_iter().map(named).collect::<Result<_>>()?;
+        let issues = reader.workspace.open_issues(LISTED, whip_runtime::now())?;
+        render(&InboxPage { frame: Frame::read(reader)?, questions, issues, trackers })
+    });
+    Ok(drawn.await?)
+}
+
+pub(super) async fn answer(
+    State(app): Shared,
+    Path(item): Path<String>,
+    Query(origin): Query<Origin>,
+    body: Body,
+) -> Result<Redirect, Refusal> {
+    let instance = app.answer(item, body.form()?, body.room).await?.instance_id;
+    Ok(Redirect::to(&if origin.from_instance {
+        format!("/instances/{instance}")
+    } else {
+        "/inbox".into()
+    }))
+}
+
+pub(super) async fn file(State(app): Shared, sent: Body) -> Result<Redirect, Refusal> {
+    let IssueForm { tracker, title, body, labels } = sent.form()?;
+    let labels =
+        labels.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect();
+    app.file_issue(Filing { tracker, title, body, labels, by: None }).await?;
+    Ok(Redirect::to("/inbox"))
+}
+
+pub(super) async fn finish(
+    State(app): Shared,
+    Path(issue): Path<String>,
+    body: Body,
+) -> Result<Redirect, Refusal> {
+    app.finish_issue(issue, body.form()?).await?;
+    Ok(Redirect::to("/inbox"))
+}

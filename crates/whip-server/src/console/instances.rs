@@ -1,0 +1,167 @@
+//! The list of instances, with the forms that start them.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::State;
+use axum::response::{IntoResponse, Redirect, Response};
+use serde::Deserialize;
+use whip_ir::{InstanceId, Text, Timestamp};
+use whip_kernel::InstanceStatus;
+use whip_reports::{Wait, record, waits};
+use whip_store::Page;
+
+use super::form::{self, Control, Filled, Form};
+use super::{Frame, MOST_COUNTED, Refusal, render, show};
+use crate::app::{App, Reader, lock};
+use crate::error::{ApiError, Result};
+use crate::extract::{Body, Path, Query, Shared};
+
+const ROWS: u64 = 50;
+const SUMMARIES_KEPT: usize = 1_000;
+const COUNTED: [InstanceStatus; 5] = {
+    use InstanceStatus::*;
+    [Running, Paused, Failed, Completed, Cancelled]
+};
+
+/// An empty field is no filter.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Filter {
+    status: String,
+    workflow: String,
+    after: String,
+}
+
+/// What a row shows of an instance's state.
+#[derive(Clone)]
+pub(super) struct Summary {
+    as_of: Timestamp,
+    /// What it waits for, or how it ended.
+    note: String,
+    needs_a_person: bool,
+    cost: String,
+    is_child: bool,
+}
+
+#[derive(Template)]
+#[template(path = "instances.html")]
+struct InstancesPage {
+    frame: Frame,
+    filter: Filter,
+    counts: Vec<(&'static str, u64)>,
+    rows: Vec<(record::Instance, Summary)>,
+    next: Option<String>,
+    forms: Vec<Form>,
+}
+
+pub(super) async fn page(
+    State(app): Shared,
+    Query(filter): Query<Filter>,
+) -> Result<Response, Refusal> {
+    let forms = forms(&app, "", &Filled::new());
+    Ok(draw(app, filter, forms).await?)
+}
+
+pub(super) async fn start(
+    State(app): Shared,
+    Path(workflow): Path<String>,
+    body: Body,
+) -> Result<Response, Refusal> {
+    let (program, filled) = (app.program(&workflow)?, body.form::<Filled>()?);
+    let key = filled.get(form::KEY).filter(|key| !key.is_empty()).map(Text::from);
+    let started =
+        async { app.start(program, &form::input(program, &filled)?, key, body.room).await };
+    match started.await {
+        Ok(receipt) => {
+            Ok(Redirect::to(&format!("/instances/{}", receipt.instance)).into_response())
+        }
+        Err(ApiError { kind, message }) => {
+            let mut forms = forms(&app, &workflow, &filled);
+            forms
+                .iter_mut()
+                .find(|form| form.workflow == workflow)
+                .into_iter()
+                .for_each(|form| form.error = Some(message.clone()));
+            Ok(kind.respond(draw(app, Filter::default(), forms).await?))
+        }
+    }
+}
+
+/// One workflow's form keeps what was typed into it.
+fn forms(app: &App, workflow: &str, filled: &Filled) -> Vec<Form> {
+    let (served, blank) = (app.options.workflows.iter(), Filled::new());
+    served
+        .map(|(name, program)| Form::new(program, if name == workflow { filled } else { &blank }))
+        .collect()
+}
+
+async fn draw(app: Arc<App>, filter: Filter, forms: Vec<Form>) -> Result<Response> {
+    let shared = app.clone();
+    app.read(move |reader| {
+        let [status, workflow, after] = [&filter.status, &filter.workflow, &filter.after]
+            .map(|it| Some(it.as_str()).filter(|it| !it.is_empty()));
+        let before = after.map(|name| reader.archive.resolve(name)).transpose()?;
+        let (listed, next) =
+            reader.inspect().page(Page { status, workflow, before, limit: ROWS })?;
+        let row = |instance: record::Instance| {
+            let summary = summary(&shared, reader, &instance);
+            (instance, summary)
+        };
+        let rows = listed.into_iter().map(row).collect();
+        let count = |status: InstanceStatus| {
+            Ok((status.into(), reader.archive.journal.count(status.into(), MOST_COUNTED)?))
+        };
+        let counts = COUNTED.into_iter().map(count).collect::<Result<_>>()?;
+        render(&InstancesPage { frame: Frame::read(reader)?, filter, counts, rows, next, forms })
+    })
+    .await
+}
+
+/// An instance that cannot be read says so in its own row.
+fn summary(app: &App, reader: &mut Reader, instance: &record::Instance) -> Summary {
+    let (as_of, summaries) = (instance.updated_at, &app.cache.summaries);
+    let mut read = || -> Result<Summary> {
+        let id: InstanceId = instance.instance_id.parse().map_err(ApiError::invalid)?;
+        if let Some(known) = lock(summaries).get(&id).filter(|known| known.as_of == as_of) {
+            return Ok(known.clone());
+        }
+        let state = reader.archive.state(id)?;
+        let waits = waits(&state);
+        let summary = Summary {
+            as_of,
+            note: show::line(&note(&state, &waits)),
+            needs_a_person: waits.iter().any(Wait::needs_a_person),
+            cost: show::cost(&reader.inspect().spend(&state)?.used),
+            is_child: state.parent.is_some(),
+        };
+        // Live children spend without changing their parent.
+        if state.children.is_empty() {
+            let mut summaries = lock(summaries);
+            if summaries.len() >= SUMMARIES_KEPT {
+                summaries.clear();
+            }
+            summaries.insert(id, summary.clone());
+        }
+        Ok(summary)
+    };
+    let unreadable = |error: ApiError| Summary {
+        as_of,
+        note: error.message,
+        needs_a_person: true,
+        cost: String::new(),
+        is_child: false,
+    };
+    read().unwrap_or_else(unreadable)
+}
+
+fn note(state: &whip_kernel::State, waits: &[Wait]) -> String {
+    let first = waits.iter().find(|wait| wait.needs_a_person()).or(waits.first());
+    match (first, &state.terminal, &state.reason) {
+        (Some(wait), ..) if waits.len() > 1 => format!("{wait}, and {} more", waits.len() - 1),
+        (Some(wait), ..) => wait.to_string(),
+        (None, Some((_, end)), _) => end.payload.to_text().into(),
+        (None, None, Some(reason)) if state.status.is_final() => reason.into(),
+        (None, None, _) => String::new(),
+    }
+}

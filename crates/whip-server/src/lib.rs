@@ -1,0 +1,99 @@
+//! The HTTP API and the console, in front of a [`Worker`].
+//!
+//! Commands go to the worker, and are answered when they are durable. Questions go to the store,
+//! so any number of servers can share one.
+
+mod access;
+mod api;
+mod app;
+mod console;
+mod error;
+mod extract;
+mod listen;
+mod metrics;
+mod operations;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use access::{TOKEN_VARIABLE, Token, TokenError};
+use app::App;
+use axum::{Router, middleware};
+use error::ApiError;
+use whip_ir::{IndexMap, Program, Text};
+use whip_kernel::Budget;
+use whip_runtime::{News, Stores, Worker};
+
+/// How long replies that are on their way may take, once the worker has stopped.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+pub struct Options {
+    pub listen: SocketAddr,
+    pub token: Token,
+    pub stores: Stores,
+    /// What may be started, by the name of its root workflow.
+    pub workflows: IndexMap<Text, Arc<Program>>,
+    /// These two are for each instance that the server starts.
+    pub fixture: bool,
+    pub budget: Budget,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen on {address}: {cause}")]
+pub struct ListenError {
+    address: SocketAddr,
+    cause: std::io::Error,
+}
+
+/// It serves on threads of its own until it is closed.
+pub struct Server {
+    tokio: tokio::runtime::Runtime,
+    app: Arc<App>,
+    address: SocketAddr,
+}
+
+impl Server {
+    pub fn start(options: Options, worker: &Worker) -> Result<Self, ListenError> {
+        let wanted = options.listen;
+        let start = || {
+            let tokio = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+            let listener = tokio.block_on(listen::bind(wanted))?;
+            let (address, app) =
+                (listener.local_addr()?, Arc::new(App::new(options, worker.handle())));
+            tokio.spawn(listen::serve(listener, router(&app)));
+            Ok(Self { tokio, app, address })
+        };
+        start().map_err(|cause| ListenError { address: wanted, cause })
+    }
+
+    /// The link that signs a browser in.
+    pub fn link(&self) -> String {
+        format!("http://{}/?key={}", self.address, self.app.options.token.session())
+    }
+
+    /// To be called with all the worker's news.
+    pub fn observe(&self, worker: &Worker, news: &News) {
+        self.app.metrics.observe(worker.engine(), news);
+        if worker.engine().is_draining() {
+            self.app.refuse_commands();
+        }
+    }
+
+    pub fn close(self) {
+        self.tokio.block_on(async {
+            let _ = tokio::time::timeout(LAST_WORDS, self.app.metrics.all_answered()).await;
+        });
+        self.tokio.shutdown_timeout(LAST_WORDS);
+    }
+}
+
+fn router(app: &Arc<App>) -> Router {
+    api::router(app)
+        .merge(console::router())
+        .fallback(async || ApiError::not_found("there is no such route"))
+        .method_not_allowed_fallback(async || ApiError::wrong_method())
+        .layer(middleware::from_fn_with_state(app.clone(), access::guard))
+        .layer(middleware::from_fn_with_state(app.clone(), metrics::measure))
+        .with_state(app.clone())
+}
