@@ -21,7 +21,9 @@ use foldhash::{HashMap, HashSet};
 use resident::{Queue, Resident, Tree};
 use runs::Flights;
 use serve::Survey;
-use whip_ir::{Admission, Digest, IndexMap, IndexSet, InstanceId, Job, RunId, Text, Timestamp};
+use whip_ir::{
+    Admission, Digest, IndexMap, IndexSet, InstanceId, Job, RunId, Text, Timestamp, object,
+};
 use whip_kernel::{Activity, State};
 use whip_store::StoreError;
 use whip_workspace::Workspace;
@@ -100,6 +102,8 @@ pub struct Engine {
     inbox: VecDeque<Work>,
     /// Trees that a failed commit dropped, to be taken up again.
     dropped: Vec<(InstanceId, Option<Drive>)>,
+    /// The instances of starts whose commit failed, and yet may have happened.
+    maybe_started: HashMap<Ticket, InstanceId>,
     /// Trees that were let go but are still in memory, oldest first.
     parked: VecDeque<InstanceId>,
     /// Our requests that wait in the mailbox, by id.
@@ -147,6 +151,7 @@ impl Engine {
             settings,
             inbox: VecDeque::new(),
             dropped: Vec::new(),
+            maybe_started: HashMap::default(),
             parked: VecDeque::new(),
             posted: IndexMap::new(),
             mail_is_due: false,
@@ -162,7 +167,13 @@ impl Engine {
         }
     }
 
-    pub fn submit(&mut self, input: Input) {
+    pub fn submit(&mut self, mut input: Input) {
+        // A commit may fail and yet have happened, so a message must be safe to apply again.
+        if let Input::Command(_, _, Command::Message { fields, .. }) = &mut input
+            && fields.get("delivery_id").is_null()
+        {
+            *fields = fields.merge(&object! { "delivery_id": Text::from(self.host.fresh_id()) });
+        }
         // While the store is out of reach, reminders must not pile up.
         let is_same = |queued: &Work| {
             matches!(

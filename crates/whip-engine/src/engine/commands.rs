@@ -16,6 +16,14 @@ impl Engine {
     pub(super) fn launch(&mut self, ticket: Ticket, launch: Launch) -> Result<(), EngineError> {
         let Launch { program, input, key, fixture, budget, drive } = launch;
         let (origin, workflow) = (Origin::Host(ticket), program.root_workflow());
+        let driven = drive.is_some() || self.settings.serves_all;
+        let started =
+            |instance| Ok(Receipt { instance, sequence: 1, driven, detail: Detail::None });
+        if let Some(&id) = self.maybe_started.get(&ticket)
+            && self.archive.journal.instance(id)?.is_some()
+        {
+            return self.respond(origin, started(id));
+        }
         let key = key.map(|key| Digest::of_parts([workflow.name.as_str(), &key]));
         if let Some((id, known)) = key.map(|key| self.started_with(key)).transpose()?.flatten() {
             let same =
@@ -39,11 +47,8 @@ impl Engine {
         };
         match self.found(birth, version, key, drive) {
             Ok(id) => {
-                let driven = drive.is_some() || self.settings.serves_all;
-                self.respond(
-                    origin,
-                    Ok(Receipt { instance: id, sequence: 1, driven, detail: Detail::None }),
-                )
+                self.draft.launched.push((ticket, id));
+                self.respond(origin, started(id))
             }
             Err(error) => self.reject(origin, error),
         }

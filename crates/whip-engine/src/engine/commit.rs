@@ -9,7 +9,7 @@ use whip_kernel::Activity;
 use whip_store::{NewInstance, Tail, Writes};
 
 use super::{Engine, Origin, Work};
-use crate::{Action, Drive, EngineError, Input, codec};
+use crate::{Action, Drive, EngineError, Input, Ticket, codec};
 
 /// All that a round has decided. It takes effect together, or not at all.
 #[derive(Default)]
@@ -20,6 +20,7 @@ pub(super) struct Draft {
     /// The trees to let go.
     pub leaving: IndexSet<InstanceId>,
     pub start_keys: HashMap<Digest, InstanceId>,
+    pub launched: Vec<(Ticket, InstanceId)>,
     /// Questions that were asked or closed.
     pub questions: IndexSet<(InstanceId, EffectId)>,
     pub owed: Vec<InstanceId>,
@@ -141,6 +142,7 @@ impl Engine {
         self.actions.extend(draft.actions.into_iter().filter(|action| !is_moot(action)));
         self.workspace_jobs.extend(draft.workspace_jobs.into_iter().filter(is_wanted));
         self.inbox.extend(draft.work);
+        self.maybe_started.clear();
         self.owed.get_or_insert_default().extend(draft.owed);
         self.posted.extend(draft.posted);
         if !draft.collected.is_empty() {
@@ -173,6 +175,7 @@ impl Engine {
             self.dropped.extend(tree.filter(|tree| tree.owned).map(|tree| (root, tree.drive)));
         }
         self.dropped.extend(draft.leaving.into_iter().map(|root| (root, None)));
+        self.maybe_started.extend(draft.launched);
         self.flights.forget_held();
         self.stored_programs.clear();
         (self.mail_is_due, self.survey.is_in_doubt) = (true, true);

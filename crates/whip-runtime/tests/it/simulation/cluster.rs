@@ -1,5 +1,6 @@
 //! Workers that share a disk, stepped one at a time.
 
+mod doubt;
 mod formal;
 
 use std::collections::{BTreeSet, VecDeque};
