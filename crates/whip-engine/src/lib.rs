@@ -5,7 +5,7 @@
 //! those actions alone, so a test can drive the real thing on a fake clock.
 
 mod archive;
-mod codec;
+pub mod codec;
 mod engine;
 mod error;
 mod protocol;

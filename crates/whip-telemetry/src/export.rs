@@ -136,8 +136,7 @@ impl Batch<'_> {
         let request = client.post(url).headers(self.settings.headers.clone());
         let sending =
             async { request.header(CONTENT_TYPE, "application/json").body(body).send().await };
-        let status =
-            tokio.block_on(sending).map_err(cause).map_err(unreachable)?.status();
+        let status = tokio.block_on(sending).map_err(cause).map_err(unreachable)?.status();
         if status.is_success() { Ok(()) } else { Err(ExportError::Refused { endpoint, status }) }
     }
 }

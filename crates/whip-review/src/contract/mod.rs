@@ -132,7 +132,7 @@ impl Contract {
         Self::parse(path, &bytes)
     }
 
-    pub(crate) fn parse(path: &str, bytes: &[u8]) -> Result<Self> {
+    pub fn parse(path: &str, bytes: &[u8]) -> Result<Self> {
         Self::checked(path, bytes).map_err(|fault| error(path, fault))
     }
 
