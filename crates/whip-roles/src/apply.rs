@@ -13,7 +13,8 @@ use self::anchor::Diff;
 use self::step::{Shown, Site, Step};
 use self::writer::Writer;
 use crate::document::{
-    Applied, AppliedEffect, Effect, Finding, RunResult, Source, SourceKind, State, Status, Task,
+    Applied, AppliedEffect, Effect, Effects, Finding, RunResult, Source, SourceKind, State, Status,
+    Task,
 };
 use crate::folder::{APPLIED, RESULT, TASK};
 use crate::github::Pull;
@@ -66,11 +67,17 @@ impl RunFolder {
         let (actor, github) = (&self.config.role(&task.role)?.actor, &github?);
         let journal = (mode == Mode::Post).then(|| self.journals.open(&task.run)).transpose()?;
         let pull = github.pull(&task.item)?;
-        require_current(&pull, task)?;
         let findings =
             result.answer.findings.iter().map(|it| (it.r#ref.as_str(), &it.substance)).collect();
-        let diff = check_online(github, task, result)?;
-        let site = Site { github, task, actor, findings, head: pull.head_sha().into(), diff };
+        let (head, diff) = (pull.head_sha().into(), Diff::default());
+        let mut site = Site { github, task, actor, findings, head, diff };
+        if let Err(superseded) = require_current(&pull, task) {
+            if journal.as_ref().is_some_and(Writer::has_begun) {
+                applied.record_shown(&site, &result.answer.effects);
+            }
+            return Err(superseded.into());
+        }
+        site.diff = check_online(github, task, result)?;
         let mut writer = journal.as_ref().map(Writer::new).transpose()?;
         let posted =
             result.answer.effects.all().enumerate().try_for_each(|(index, (path, effect))| {
@@ -105,7 +112,7 @@ impl RunFolder {
                 .find(fits)
                 .map_or(unknown, Into::into)
         };
-        let effects: crate::document::Effects =
+        let effects: Effects =
             Schemas::decode("effect", &result["effects"], Code::ResultInvalid).unwrap_or_default();
         let refused = |(_, effect): (_, Effect<'_>)| AppliedEffect {
             id: effect.id().into(),
@@ -223,6 +230,15 @@ impl Applied {
                 substance: (*site.findings.get(name)?).clone(),
             })
         }));
+    }
+
+    /// An earlier command may have died between a write and its record.
+    fn record_shown<'a>(&mut self, site: &Site<'a>, effects: &'a Effects) {
+        for (index, (_, effect)) in effects.all().enumerate() {
+            if let Ok(Step::Done(shown)) = site.step(effect) {
+                self.record(index, State::AlreadyApplied, shown, site);
+            }
+        }
     }
 
     /// Marks the Effect at `path` as the one that stopped the run, unless the run was superseded.

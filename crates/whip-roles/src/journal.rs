@@ -92,6 +92,10 @@ impl Journal {
         self.answered.contains_key(key)
     }
 
+    pub(crate) fn knew_any(&self, prefix: &str) -> bool {
+        self.answered.keys().any(|key| key.starts_with(prefix))
+    }
+
     pub(crate) fn seal(&self, documents: &[(Seal, &Json)]) -> Result<(), Error> {
         let mut calls = self.calls::<(), std::convert::Infallible>()?;
         for (seal, document) in documents {

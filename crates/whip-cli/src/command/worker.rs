@@ -28,6 +28,10 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Finished {
+    // Instances keep their own manifests, so only a lock that is named has to hold.
+    if context.package_lock.is_some() {
+        context.locked()?;
+    }
     let stop = match &args.instance {
         Some(name) => pass(&args, name, context)?,
         None => serve(&args, context)?,

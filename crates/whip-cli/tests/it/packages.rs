@@ -36,6 +36,7 @@ fn a_started_instance_outlives_its_manifest() {
     sandbox.ok(["start", "main.whip", "--provider", "fixture"]);
     sandbox.write(MANIFEST, sandbox.read(MANIFEST) + "\n");
     assert_fails(&sandbox, "start main.whip", "changed since it was locked");
+    assert_fails(&sandbox, "worker last --package-lock whip.lock", "changed since it was locked");
     sandbox.ok(["run", "--instance", "last"]);
     assert_eq!(sandbox.result("last"), "fixture");
 }

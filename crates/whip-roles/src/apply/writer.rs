@@ -15,6 +15,8 @@ use crate::{Code, Error, Fault, GitHubError};
 const SETTLING: u64 = 10;
 /// The seconds between two writes.
 const SPACING: u64 = 1;
+/// How the key starts under which a write is journalled before it is sent.
+const BEGUN: &str = "begun:";
 
 pub(super) struct Writer<'a> {
     journal: &'a Journal,
@@ -37,6 +39,11 @@ struct Progress {
 impl<'a> Writer<'a> {
     pub(super) fn new(journal: &'a Journal) -> Result<Self, Error> {
         Ok(Self { calls: journal.calls()?, journal, has_written: false })
+    }
+
+    /// Whether an earlier command may have written anything.
+    pub(super) fn has_begun(journal: &Journal) -> bool {
+        journal.knew_any(BEGUN)
     }
 
     pub(super) fn close(self) -> Result<(), Error> {
@@ -74,7 +81,7 @@ impl<'a> Writer<'a> {
         progress: &mut Progress,
     ) -> Result<u64, Error> {
         let digest = call.digest();
-        let (begun, sent) = (format!("begun:{digest}"), format!("sent:{digest}"));
+        let (begun, sent) = (format!("{BEGUN}{digest}"), format!("sent:{digest}"));
         let is_accepted = progress.accepted.contains(&digest) || self.journal.knew(&sent);
         if (is_accepted || self.journal.knew(&begun)) && progress.settled.insert(digest) {
             return Ok(SETTLING);

@@ -164,7 +164,7 @@ impl User {
     }
 
     /// GraphQL names a bot without the suffix that REST gives it, and so as a person could be named.
-    fn as_in_rest(mut self) -> Self {
+    fn with_rest_login(mut self) -> Self {
         if self.is_bot() && !self.login.ends_with(BOT) {
             self.login.push_str(BOT);
         }
@@ -252,7 +252,7 @@ impl GitHub {
                 None => Remark {
                     id: None,
                     node_id: id,
-                    user: author.map(User::as_in_rest),
+                    user: author.map(User::with_rest_login),
                     body,
                     in_reply_to_id: None,
                 },

@@ -188,6 +188,8 @@ fn a_new_head_a_closed_item_or_a_hold_stops_the_next_write() {
                 (last + 1, &json!("superseded"))
             );
             assert_eq!(applied["findings"][0]["surface"]["type"], "thread");
+            // As a crash would have left it.
+            std::fs::remove_file(run.sandbox.path("run/applied.json")).unwrap();
         }
     }
 }
@@ -256,7 +258,8 @@ fn a_refused_result_writes_nothing_but_its_record() {
             pull,
         ];
     };
-    let cases: [(&str, &dyn Fn(&Run)); 6] = [
+    type Spoiler<'a> = &'a dyn Fn(&Run);
+    let cases: [(&str, Spoiler); 6] = [
         ("thread_not_on_item", &|run| {
             run.edit("result", |it| it["effects"]["comment"][1]["on"] = json!("PRRT_far"))
         }),

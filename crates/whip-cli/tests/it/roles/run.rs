@@ -100,8 +100,8 @@ fn with_no_valid_answer_the_result_is_failed_and_nothing_is_posted() {
 fn a_silent_model_times_out_and_a_rerun_asks_again() {
     let answer = answer().to_string();
     let model = Mock::new(move |request| {
-        while request.number == 0 {
-            std::thread::park();
+        if request.number == 0 {
+            std::thread::sleep(crate::sandbox::PATIENCE);
         }
         says(&answer)
     });
