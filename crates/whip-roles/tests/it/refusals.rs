@@ -117,7 +117,8 @@ fn a_result_must_be_its_tasks_and_coherent() {
     refuses(StatusIncoherent, &[&stopped[..1], &stopped[2..]].concat(), &stopped);
     let fewer =
         ("/task/permitted_effects", json!(["submit_review", "create_check_run", "resolve_thread"]));
-    refuses(EffectNotPermitted, &[fewer.clone()], &[fewer, ("/result/effects/comment", GONE)]);
+    let twin = [fewer, ("/result/effects/comment", GONE)];
+    refuses(EffectNotPermitted, &twin[..1], &twin);
 }
 
 #[test]
@@ -212,7 +213,8 @@ fn coverage_is_whole_and_agrees_with_the_findings() {
         ("/result/coverage/-", verdict("NEW-1")),
         ("/result/findings/0/severity", json!("blocking")),
     ] {
-        refuses(Uncovered, &[edit.clone()], &[edit, free.clone()]);
+        let twin = [edit, free.clone()];
+        refuses(Uncovered, &twin[..1], &twin);
     }
     for edit in [
         ("/result/coverage/0/verdict", json!("met")),
@@ -220,7 +222,8 @@ fn coverage_is_whole_and_agrees_with_the_findings() {
         ("/result/coverage", json!([])),
         ("/result/coverage/1/reason", Json::Null),
     ] {
-        refuses(Uncovered, &[edit, free.clone()], &[free.clone()]);
+        let edits = [edit, free.clone()];
+        refuses(Uncovered, &edits, &edits[1..]);
     }
 }
 

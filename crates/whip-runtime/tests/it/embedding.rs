@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use whip_runtime::{Error, Outcome, Provider, Recovery, Runtime, Value, object};
+use whip_runtime::{Error, Inspector, Outcome, Provider, Recovery, Runtime, Stores, Value, object};
 
 const DOUBLER: &str = r#"
 use std.ingress
@@ -104,8 +104,12 @@ async fn a_bound_provider_gets_its_config_and_is_held_to_the_output_schema() {
     });
     let runtime = Runtime::builder(at("store")).provider("notes-index", index).open().unwrap();
     let program = Arc::new(program);
-    for (n, result) in [(0, "top"), (1, "refused")] {
+    let stores = Stores::new(Some(at("store").into()), &Default::default()).unwrap();
+    for (n, result, code) in [(0, "top", None), (1, "refused", Some("provider_output_validation"))]
+    {
         let id = runtime.start(&program, seed(n)).await.unwrap();
         assert_eq!(runtime.wait(id).await.unwrap(), Outcome::Completed(result.into()));
+        let history = Inspector(&mut stores.archive()).history(id).unwrap();
+        assert_eq!(history.diagnostics().first().map(|it| it.code.as_str()), code);
     }
 }
