@@ -1,6 +1,6 @@
 #!/bin/sh
 # scripts/fuzz.sh source|policy|contract|journal [SECONDS]
-# Fuzzes one of our parsers, starting from the repository's own files. Needs `cargo install cargo-fuzz`.
+# Fuzzes one of our parsers, starting from the repository's own files. Needs `cargo install --locked cargo-fuzz`.
 set -eu
 cd "$(dirname "$0")/.."
 corpus=fuzz/corpus/$1

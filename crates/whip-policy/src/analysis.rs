@@ -5,6 +5,7 @@
 
 mod effect;
 mod expr;
+mod folders;
 mod graph;
 mod judge;
 mod rule;

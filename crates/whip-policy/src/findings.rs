@@ -54,9 +54,7 @@ impl Findings {
     pub fn report<'a>(&'a self, policy: &'a Policy) -> impl Display + 'a {
         fmt::from_fn(move |f| {
             let resources = || policy.envelope.resources.iter();
-            let guarded = resources().filter(|(_, it)| {
-                !it.principal && (!it.readers.is_empty() || !it.vouchers.is_empty())
-            });
+            let guarded = resources().filter(|(_, it)| it.guards());
             let ungoverned = self.surface.iter().filter(|name| !policy.governs(name));
             let [crossings, facts, outputs] = self.carriers(policy);
             let violations = format!("violations caught in this program: {}", self.denials.len());

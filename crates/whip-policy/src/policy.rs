@@ -47,6 +47,13 @@ impl Index {
     }
 }
 
+impl Label {
+    /// Whether it keeps anything out or in.
+    pub(crate) fn guards(&self) -> bool {
+        !self.principal && (!self.readers.is_empty() || !self.vouchers.is_empty())
+    }
+}
+
 impl Policy {
     pub fn new(envelope: Envelope, user: Option<&str>) -> Self {
         let address = |name: &Text| envelope.bindings.get(name).unwrap_or(name).clone();

@@ -40,6 +40,11 @@ impl Cursor {
         self.0.as_deref()
     }
 
+    /// Every endpoint that has been exported to.
+    pub fn endpoints(&self) -> Result<Vec<String>, CursorError> {
+        Ok(self.read()?.into_keys().collect())
+    }
+
     /// Each instance, with how many of its runs have been sent.
     pub fn sent_to(&self, endpoint: &str) -> Result<Vec<(String, u64)>, CursorError> {
         let positions = self.read()?.remove(endpoint).unwrap_or_default();

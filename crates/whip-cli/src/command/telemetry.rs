@@ -91,7 +91,7 @@ pub(super) fn run(Args { action }: Args, context: &mut Context) -> Finished {
         sent.iter().map(|(id, runs)| json!({ "instance_id": id, "exported_runs": runs }));
     out.value(&json!({
         "endpoint": endpoint, "service_name": settings.service_name, "cursor_path": path,
-        "instances": Vec::from_iter(instances),
+        "instances": Vec::from_iter(instances), "scopes": cursor.endpoints().or_fail(Kind::Io)?,
     }));
     Ok(Exit::Done)
 }

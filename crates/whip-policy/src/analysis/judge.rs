@@ -34,6 +34,12 @@ pub(super) fn judge(survey: &Survey) -> Findings {
             findings.denials.push(case.ungoverned_tool(ungoverned));
         }
     }
+    for (site, store, guarded) in &survey.second_names {
+        if denied.insert((site.span, Test::Secrecy)) {
+            let case = Case { policy: survey.policy, name: store, site };
+            findings.denials.push(case.second_name(guarded));
+        }
+    }
     for (origin, starts) in &survey.origins {
         search.spread(starts, origin.kind != OriginKind::ClaimedIssue);
         for (index, visit) in search.probes() {
@@ -193,6 +199,13 @@ impl Case<'_> {
             "take `{name}` out of the agent's `tools`,\n\
              or ask for `grant resource <name> -> <address> readable by <Role>` for each"
         );
+        self.denial(Test::Secrecy, "flow", &what, help)
+    }
+
+    fn second_name(&self, guarded: &str) -> Denial {
+        let (name, address) = (self.name, self.policy.address(guarded));
+        let what = format!("`{name}` is not governed, and shares files with {}", self.labelled(guarded));
+        let help = format!("give `{name}` a root of its own,\nor ask for `grant file_store {name} -> {address}`");
         self.denial(Test::Secrecy, "flow", &what, help)
     }
 

@@ -288,6 +288,7 @@ impl<'s, 'a> Walk<'s, 'a> {
     }
 
     pub(super) fn read(&mut self, name: Text, into: Node) {
+        self.note_second_name(&name);
         self.read_origin(Origin { name, kind: OriginKind::Resource }, into);
     }
 
@@ -309,7 +310,17 @@ impl<'s, 'a> Walk<'s, 'a> {
     }
 
     pub(super) fn write(&mut self, from: Node, name: Text, kind: SinkKind) {
+        self.note_second_name(&name);
         self.probe(Probe::Sink(Sink { name, kind }), &[from]);
+    }
+
+    fn note_second_name(&mut self, name: &Text) {
+        let (program, policy) = (self.survey.program, self.survey.policy);
+        if let Some(store) = self.workflow.file_stores.get(name).filter(|_| !policy.governs(name))
+            && let Some(guarded) = super::folders::guarded_overlap(program, policy, &store.root)
+        {
+            self.survey.second_names.push((self.site.clone(), name.clone(), guarded.clone()));
+        }
     }
 
     pub(super) fn write_cell(&mut self, from: Node, cell: Cell) {

@@ -94,6 +94,8 @@ pub(super) struct Survey<'a> {
     pub endorsed_claims: Vec<(Site, Text)>,
     /// Each turn that has a package's tool, with what the policy does not name of it.
     pub ungoverned_tools: Vec<(Site, Text, BTreeSet<Text>)>,
+    /// Each use of an ungoverned file store, with the guarded one that shares its files.
+    pub second_names: Vec<(Site, Text, Text)>,
     /// The signals that some reachable workflow emits.
     pub emitted: HashSet<Text>,
     pub governed_fields: HashMap<ClassId, Vec<Text>>,
@@ -115,6 +117,7 @@ impl<'a> Survey<'a> {
             probes: Vec::new(),
             endorsed_claims: Vec::new(),
             ungoverned_tools: Vec::new(),
+            second_names: Vec::new(),
             has_endorsed_claims: of_kind(EffectKind::Claim).any(|claim| claim.marks.endorsed),
             emitted: of_kind(EffectKind::Signal)
                 .map(|request| named(&request.input, &["event"]))

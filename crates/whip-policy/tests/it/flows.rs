@@ -152,3 +152,15 @@ rule tell when Flag as flag => {
     let report = governed.findings.report(&policy);
     insta::assert_snapshot!(format!("{}\n\n{report}", governed.verdict.unwrap_err()));
 }
+
+#[test]
+fn a_second_name_for_a_guarded_folder_is_denied_until_it_is_governed() {
+    let reading = |root: &str| {
+        format!(r#"file store copy {{ root "{root}" }} rule r => {{ read text from copy at "a" as v }}"#)
+    };
+    for root in ["v", "./v/inner", ".", "s/../v", "/vault/2027"] {
+        assert_denials("", &reading(root), &["flow"]);
+        assert_denials("grant file_store copy -> file:/vault", &reading(root), &[]);
+    }
+    ["vat", "s", "/v"].into_iter().for_each(|root| assert_denials("", &reading(root), &[]));
+}
