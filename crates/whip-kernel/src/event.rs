@@ -168,6 +168,15 @@ pub struct Birth {
     pub fork: Option<Fork>,
 }
 
+impl Birth {
+    /// Of a root, with no budget.
+    pub fn new(version: &crate::Version, input: Value, fixture: bool) -> Self {
+        let (parent, budget, ceilings, fork) = Default::default();
+        let (version, workflow) = (version.id, version.workflow().name.clone());
+        Self { version, workflow, input, parent, fixture, budget, ceilings, fork }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fork {
     pub source: InstanceId,

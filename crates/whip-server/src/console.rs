@@ -41,9 +41,11 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 #[derive(Default)]
 pub(crate) struct Cache {
     summaries: Mutex<HashMap<InstanceId, instances::Summary>>,
-    /// By version and workflow. None for one that is too large to draw.
-    drawings: Mutex<HashMap<(Digest, Text), Option<Arc<Drawing>>>>,
+    /// None for a workflow that is too large to draw.
+    drawings: Mutex<HashMap<VersionedName, Option<Arc<Drawing>>>>,
 }
+
+type VersionedName = (Digest, Text);
 
 /// What surrounds every page.
 #[derive(Default)]

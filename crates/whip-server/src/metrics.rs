@@ -25,14 +25,16 @@ pub(crate) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0
 pub(crate) struct Metrics {
     registry: Registry,
     requests: Family<Answered, Counter>,
-    latencies: Family<[(&'static str, String); 1], Histogram, fn() -> Histogram>,
+    latencies: Family<Label<String>, Histogram, fn() -> Histogram>,
     open_requests: Gauge,
     rules: Counter,
     effects: Counter,
-    ended: Family<[(&'static str, &'static str); 1], Counter>,
+    ended: Family<Label<&'static str>, Counter>,
     store_failures: Counter,
     runs_in_flight: Gauge,
 }
+
+type Label<T> = [(&'static str, T); 1];
 
 /// A route is its pattern, so that clients cannot add labels.
 #[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]

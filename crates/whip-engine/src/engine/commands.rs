@@ -34,17 +34,7 @@ impl Engine {
                 .respond(origin, if same { Ok(receipt) } else { Err(Rejection::KeyTaken(id)) });
         }
         let version = self.archive.version(&program, program.root);
-        let (workflow, ceilings) = (workflow.name.clone(), Vec::new());
-        let birth = Birth {
-            version: version.id,
-            workflow,
-            input,
-            parent: None,
-            fixture,
-            budget,
-            ceilings,
-            fork: None,
-        };
+        let birth = Birth { budget, ..Birth::new(&version, input, fixture) };
         match self.found(birth, version, key, drive) {
             Ok(id) => {
                 self.draft.launched.push((ticket, id));

@@ -3,22 +3,13 @@
 use std::sync::Arc;
 
 use whip_ir::{Failure, InstanceId, Job, Outcome, Pool, Recovery, Start, Timestamp, Value, object};
-use whip_kernel::{Birth, Budget, Instance, Version};
+use whip_kernel::{Birth, Instance, Version};
 
 pub(crate) fn birth(source: &str) -> (Birth, Arc<Version>) {
     let compiled = whip_compiler::compile_text(source, &Default::default());
     let program = Arc::new(compiled.unwrap_or_else(|error| panic!("{error}\n{source}")).program);
     let version = Version::new(Version::id_of(&program), program.clone(), program.root);
-    let birth = Birth {
-        version: version.id,
-        workflow: version.workflow().name.clone(),
-        input: Value::Object(Default::default()),
-        parent: None,
-        fixture: true,
-        budget: Budget::default(),
-        ceilings: Vec::new(),
-        fork: None,
-    };
+    let birth = Birth::new(&version, Value::Object(Default::default()), true);
     (birth, version)
 }
 

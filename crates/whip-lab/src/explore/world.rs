@@ -10,7 +10,7 @@ use whip_ir::{
     RunId, Text, Timestamp, Value, text,
 };
 use whip_kernel::{
-    About, Birth, Budget, Effect, EvalError, Event, Finding, Instance, InstanceStatus, Notice,
+    About, Birth, Effect, EvalError, Event, Finding, Instance, InstanceStatus, Notice,
     Parent, State, Version, Visit,
 };
 
@@ -191,16 +191,7 @@ impl<'a> Turn<'a> {
     ) -> Result<InstanceId, EvalError> {
         let (id, version) =
             (InstanceId(ROOT.0 + self.world.born), &self.subject.versions[workflow]);
-        let birth = Birth {
-            version: version.id,
-            workflow: version.workflow().name.clone(),
-            input,
-            parent,
-            fixture: true,
-            budget: Budget::default(),
-            ceilings: Vec::new(),
-            fork: None,
-        };
+        let birth = Birth { parent, ..Birth::new(version, input, true) };
         self.awake.insert(id, Instance::start(id, birth, version.clone(), self.world.now)?);
         self.busy.insert(id);
         self.world.born += 1;

@@ -7,13 +7,19 @@ use whip_ir::{Program, Text};
 use crate::Policy;
 
 /// A guarded store, or `file:` address, whose folder holds this one or lies within it.
-pub(super) fn guarded_overlap<'a>(program: &'a Program, policy: &'a Policy, root: &str) -> Option<&'a Text> {
+pub(super) fn guarded_overlap<'a>(
+    program: &'a Program,
+    policy: &'a Policy,
+    root: &str,
+) -> Option<&'a Text> {
     let stores = program.workflows.values().flat_map(|workflow| &workflow.file_stores);
     let stores = stores.map(|(name, store)| (name, store.root.as_str()));
-    let addresses = policy.envelope.resources.keys().filter_map(|it| Some((it, it.strip_prefix("file:")?)));
+    let addresses =
+        policy.envelope.resources.keys().filter_map(|it| Some((it, it.strip_prefix("file:")?)));
     let ours = plain(root);
     let overlaps = |theirs: PathBuf| {
-        ours.has_root() == theirs.has_root() && (ours.starts_with(&theirs) || theirs.starts_with(&ours))
+        ours.has_root() == theirs.has_root()
+            && (ours.starts_with(&theirs) || theirs.starts_with(&ours))
     };
     let mut guarded = stores.chain(addresses).filter(|(name, _)| policy.label(name).guards());
     guarded.find(|(_, folder)| overlaps(plain(folder))).map(|(name, _)| name)

@@ -204,8 +204,11 @@ impl Case<'_> {
 
     fn second_name(&self, guarded: &str) -> Denial {
         let (name, address) = (self.name, self.policy.address(guarded));
-        let what = format!("`{name}` is not governed, and shares files with {}", self.labelled(guarded));
-        let help = format!("give `{name}` a root of its own,\nor ask for `grant file_store {name} -> {address}`");
+        let what =
+            format!("`{name}` is not governed, and shares files with {}", self.labelled(guarded));
+        let help = format!(
+            "give `{name}` a root of its own,\nor ask for `grant file_store {name} -> {address}`"
+        );
         self.denial(Test::Secrecy, "flow", &what, help)
     }
 

@@ -156,7 +156,9 @@ rule tell when Flag as flag => {
 #[test]
 fn a_second_name_for_a_guarded_folder_is_denied_until_it_is_governed() {
     let reading = |root: &str| {
-        format!(r#"file store copy {{ root "{root}" }} rule r => {{ read text from copy at "a" as v }}"#)
+        format!(
+            r#"file store copy {{ root "{root}" }} rule r => {{ read text from copy at "a" as v }}"#
+        )
     };
     for root in ["v", "./v/inner", ".", "s/../v", "/vault/2027"] {
         assert_denials("", &reading(root), &["flow"]);

@@ -10,7 +10,7 @@ use whip_ir::{
     EffectKind, Failure, InstanceId, Job, Outcome, Pool, Program, Recovery, Start, Timestamp,
     Value, object,
 };
-use whip_kernel::{Birth, Budget, Instance, Version};
+use whip_kernel::{Birth, Instance, Version};
 
 use crate::{policy, program};
 
@@ -141,16 +141,7 @@ fn answer(job: &Job, secret: Option<i64>) -> Outcome {
 
 fn public_outputs(program: &Arc<Program>, secret: Option<i64>) -> Vec<String> {
     let version = Version::new(Version::id_of(program), program.clone(), program.root);
-    let birth = Birth {
-        version: version.id,
-        workflow: "Main".into(),
-        input: Value::Object(Default::default()),
-        parent: None,
-        fixture: true,
-        budget: Budget::default(),
-        ceilings: Vec::new(),
-        fork: None,
-    };
+    let birth = Birth::new(&version, Value::Object(Default::default()), true);
     let mut instance =
         Instance::start(InstanceId(1), birth, version, Timestamp::UNIX_EPOCH).unwrap();
     let mut outputs = Vec::new();

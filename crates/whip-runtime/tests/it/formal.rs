@@ -14,7 +14,7 @@ use std::sync::Arc;
 use stateright::{Checker, HasDiscoveries, Model};
 use whip_compiler::Options;
 use whip_ir::{InstanceId, Job, Pool, Program, Recovery, Start, Timestamp, Value};
-use whip_kernel::{Birth, Budget, Instance, Retention, State, Version};
+use whip_kernel::{Birth, Instance, Retention, State, Version};
 
 /// A state of a model. Two with the same view are one state.
 #[derive(Clone)]
@@ -89,16 +89,7 @@ fn resume(state: &State) -> Instance {
 
 /// An instance that forgets nothing.
 fn start(version: Arc<Version>) -> Instance {
-    let birth = Birth {
-        version: version.id,
-        workflow: version.workflow().name.clone(),
-        input: Value::Object(Default::default()),
-        parent: None,
-        fixture: true,
-        budget: Budget::default(),
-        ceilings: Vec::new(),
-        fork: None,
-    };
+    let birth = Birth::new(&version, Value::Object(Default::default()), true);
     let started = Instance::start(InstanceId(1), birth, version, Timestamp::UNIX_EPOCH);
     let mut state = started.unwrap().into_state();
     state.retention = Retention::Everything;
