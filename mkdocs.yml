@@ -29,6 +29,7 @@ nav:
       - review-formats.md
       - roles.md
       - guarantees.md
+      - edge.md
       - embedding.md
       - performance.md
   - Reference:

@@ -10,3 +10,4 @@ scripts/check-other-languages.sh
 scripts/check-editors.sh
 scripts/check-server.sh
 scripts/check-postgres.sh
+scripts/check-edge.sh

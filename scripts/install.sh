@@ -26,7 +26,7 @@ folder=${2:-$HOME/.local/bin}
 work=$(mktemp -d)
 # The new binary waits beside the old, so that one rename replaces it, even while it runs.
 staged=$folder/.whip.$$
-trap 'rm -rf "$work" "$staged"' EXIT
+trap 'rm -rf "$work" "$staged" "$staged.wasm"' EXIT
 
 fetch "$archive" "$work/archive"
 fetch "$archive.sha256" "$work/checksum"
@@ -37,6 +37,11 @@ tar -xzf "$work/archive" -C "$work" --strip-components 1
 mkdir -p "$folder"
 install -m 755 "$work/whip" "$staged"
 version=$("$staged" --version) || fail "this archive is for another kind of machine; nothing was installed"
+# `whip deploy` looks for its module beside itself.
+if [ -f "$work/whip-edge.wasm" ]; then
+    install -m 644 "$work/whip-edge.wasm" "$staged.wasm"
+    mv -f "$staged.wasm" "$folder/whip-edge.wasm"
+fi
 mv -f "$staged" "$folder/whip"
 
 echo "installed $version as $folder/whip"

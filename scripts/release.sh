@@ -3,7 +3,7 @@
 #
 #   scripts/release.sh [OUTPUT_FOLDER]      (default: dist)
 #
-# WHIP_BINARY names a binary to pack instead of building one.
+# WHIP_BINARY and WHIPPLESCRIPT_EDGE_MODULE name files to pack instead of building them.
 set -eu
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -20,6 +20,8 @@ version=$("$WHIP_BINARY" --version)
 name=whip-${version#whip }-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
 mkdir -p "$stage/$name" "$output"
 cp "$WHIP_BINARY" "$stage/$name/whip"
+module=${WHIPPLESCRIPT_EDGE_MODULE:-$("$root/scripts/build-edge.sh")}
+cp "$module" "$stage/$name/whip-edge.wasm"
 cp -R "$root/README.md" "$root/LICENSE-APACHE" "$root/LICENSE-MIT" "$root/skills" "$stage/$name"
 tar -czf "$output/$name.tar.gz" -C "$stage" "$name"
 

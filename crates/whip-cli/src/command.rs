@@ -11,10 +11,12 @@ mod completions;
 mod control;
 mod counters;
 mod declared;
+mod deploy;
 mod diagnostics;
 mod doctor;
 mod effects;
 mod evidence;
+mod executor;
 mod explain;
 mod explore;
 mod facts;
@@ -123,6 +125,10 @@ commands! {
     Worker(worker::Args) => worker::run,
     /// Run every instance in the store, with an HTTP API and a web console
     Serve(serve::Args) => serve::run,
+    /// Deploy a program to Cloudflare, where each instance is a Durable Object
+    Deploy(deploy::Args) => deploy::run,
+    /// Run the scripts of a manifest for deployed workflows
+    Executor(executor::Args) => executor::run,
 
     /// Send a signal to an instance
     Signal(signal::Args) => signal::run,

@@ -5,8 +5,10 @@ mod cuts;
 mod inspect;
 mod names;
 mod reply;
+mod request;
 
 pub use cuts::{Checkpointed, Clerk, CutError, Restored, checkpoint, restore};
 pub use inspect::Inspector;
 pub use names::{Unknown, effect_named, question_named};
 pub use reply::{Acknowledged, Messaged, Retried, Signalled};
+pub use request::{Incomplete, Message, reply_of};

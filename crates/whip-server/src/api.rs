@@ -105,7 +105,7 @@ fn commands() -> Vec<Route> {
             .gives::<Signalled>(),
         Route::post("/api/instances/{id}/messages/{channel}", "Send a message", instances::message)
             .header(DELIVERY, "A message is admitted once for each key; with none, every time")
-            .takes::<instances::Message>()
+            .takes::<whip_operations::Message>()
             .gives::<Messaged>(),
         transition("/api/instances/{id}/pause", "Fire no rule and start no effect", || {
             Command::Pause

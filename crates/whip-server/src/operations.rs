@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use whip_engine::{Command, Launch, Receipt};
 use whip_ir::{InstanceId, Program, Text, Value};
-use whip_kernel::Reply;
-use whip_operations::{Unknown, effect_named, question_named};
+use whip_operations::{Unknown, effect_named, question_named, reply_of};
 use whip_reports::record::InboxItem;
 use whip_runtime::Request;
 use whip_workspace::tracker::{By, Change, Issue, NewIssue};
@@ -93,11 +92,7 @@ impl App {
         answer: Answer,
         room: Room,
     ) -> Result<InboxItem> {
-        let reply = match (answer.choice, answer.text) {
-            (Some(choice), None) => Reply::Choice(choice.into()),
-            (None, Some(text)) => Reply::Text(text.into()),
-            _ => return Err(ApiError::invalid("give either `choice` or `text`")),
-        };
+        let reply = reply_of(answer.choice, answer.text).map_err(ApiError::invalid)?;
         let ((id, effect), by) = (question_named(&item)?, actor(answer.by).actor);
         let sent =
             self.send(Request::Command(id, Command::Answer { effect, reply, by }), room).await;

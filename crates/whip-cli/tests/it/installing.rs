@@ -7,6 +7,7 @@ use crate::sandbox::{Ran, Sandbox, repository};
 fn script(sandbox: &Sandbox, name: &str, args: &[&str]) -> Ran {
     let mut shell = sandbox.program("sh");
     shell.arg(repository().join("scripts").join(name)).args(args).env("WHIP_BINARY", "./built");
+    shell.env("WHIPPLESCRIPT_EDGE_MODULE", "./module");
     Ran::of(shell, "")
 }
 
@@ -14,6 +15,7 @@ fn script(sandbox: &Sandbox, name: &str, args: &[&str]) -> Ran {
 fn released() -> (Sandbox, String) {
     let sandbox = Sandbox::empty();
     sandbox.write("built", "#!/bin/sh\necho whip 9.9.9\n");
+    sandbox.write("module", "wasm");
     std::fs::set_permissions(sandbox.path("built"), PermissionsExt::from_mode(0o755)).unwrap();
     let Ran { code, stdout, stderr } = script(&sandbox, "release.sh", &["my dist"]);
     assert_eq!(code, 0, "{stderr}");
@@ -26,6 +28,7 @@ fn a_released_archive_installs() {
     let ran = script(&sandbox, "install.sh", &[&archive, "my bin"]);
     assert!(ran.stdout.starts_with("installed whip 9.9.9"), "{}", ran.stderr);
     assert_eq!(sandbox.read("my bin/whip"), sandbox.read("built"));
+    assert_eq!(sandbox.read("my bin/whip-edge.wasm"), "wasm");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod authoring;
 mod conformance;
 mod docs;
+mod edge;
 mod examples;
 mod exec;
 mod governance;

@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use whip_ir::limits::{HTTP_BODY_BYTES, MIB};
 use whip_ir::{
-    Admission, Blockage, Category, Failure, Job, Outcome, Pool, Recovery, Report, Start, Timestamp,
-    Value, object, text,
+    Admission, Blockage, Category, ErrorClass, Failure, Job, Outcome, Pool, Recovery, Report,
+    Start, Timestamp, Value, object, text,
 };
 
 use super::exited::Exited;
 use super::{Script, ScriptFile};
 use crate::model::{SettingsError, Variables, blockage};
-use crate::net::{self, Client, Request};
+use crate::net::{self, Client, Received, Request};
 use crate::{Environment, platform, string};
 
 pub const PROTOCOL: &str = "whip-executor/1";
@@ -122,7 +122,7 @@ impl RemoteScripts {
             )));
         }
         let answer = platform::timeout(PATIENCE, post(url, token, &body)).await;
-        let answer = answer.unwrap_or_else(|| Err(Failure::new("the executor did not answer")))?;
+        let answer = answer.unwrap_or_else(|| Err(unanswered("an hour has passed")))?;
         if answer.timed_out {
             return Ok(Outcome::TimedOut("deadline exceeded".into()).into());
         }
@@ -171,17 +171,18 @@ impl RemoteScripts {
 }
 
 async fn post(url: &Url, token: &SecretString, body: &str) -> Result<ExecAnswer, Failure> {
-    let unanswered = |cause| Failure::new(format_args!("the executor did not answer: {cause}"));
-    let (client, mut waits) = (Client::new(url).map_err(unanswered)?, RESEND_AFTER_SECS.iter());
+    let (client, mut waits) = (Client::new(url).map_err(Failure::new)?, RESEND_AFTER_SECS.iter());
     let answer = loop {
         let (url, headers, body) = (url.clone(), vec![net::bearer(token)], Some(body.to_owned()));
-        match client.send(Request { url, headers, body, max_bytes: HTTP_BODY_BYTES }).await {
-            Ok(received) => break received.response,
-            Err(cause) => {
-                let wait = waits.next().ok_or_else(|| unanswered(cause))?;
-                platform::sleep(Duration::from_secs(*wait)).await;
-            }
-        }
+        let cause =
+            match client.send(Request { url, headers, body, max_bytes: HTTP_BODY_BYTES }).await {
+                Ok(Received { response, .. }) if response.status < 500 => break response,
+                // A proxy may have given up while the script ran.
+                Ok(Received { response, .. }) => format!("HTTP {}", response.status),
+                Err(cause) => cause.to_string(),
+            };
+        let wait = waits.next().ok_or_else(|| unanswered(cause))?;
+        platform::sleep(Duration::from_secs(*wait)).await;
     };
     if answer.is_success() {
         return serde_json::from_slice(&answer.body).map_err(|cause| {
@@ -191,7 +192,12 @@ async fn post(url: &Url, token: &SecretString, body: &str) -> Result<ExecAnswer,
     let said: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
     let (status, said) = (answer.status, string(&said, "error"));
     let failure = Failure::new(format_args!("the executor answered HTTP {status}: {said:.300}"));
-    Err(if status == 409 { failure.class(whip_ir::ErrorClass::Uncertain) } else { failure })
+    Err(if status == 409 { failure.class(ErrorClass::Uncertain) } else { failure })
+}
+
+fn unanswered(cause: impl std::fmt::Display) -> Failure {
+    let reason = format_args!("the executor did not answer ({cause}), so the script may have run");
+    Failure::new(reason).class(ErrorClass::Uncertain)
 }
 
 impl From<ExecAnswer> for Exited {

@@ -9,9 +9,9 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use whip_engine::{Command, Detail};
-use whip_ir::{Text, Value, object};
+use whip_ir::{Text, Value};
 use whip_kernel::InstanceStatus;
-use whip_operations::{Acknowledged, Messaged, Retried, Signalled};
+use whip_operations::{Acknowledged, Message, Messaged, Retried, Signalled};
 use whip_reports::{Brief, ExplainReport, History, record};
 use whip_runtime::Request;
 use whip_store::Page;
@@ -38,19 +38,6 @@ pub(super) struct Patience {
     /// Answer when the instance ends, or after this many seconds.
     #[schemars(range(min = 0))]
     wait: Option<f64>,
-}
-
-/// Needs `text` or `markdown`.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Message {
-    text: Option<String>,
-    markdown: Option<String>,
-    /// The sender.
-    #[serde(alias = "from", alias = "sender")]
-    by: Option<String>,
-    #[serde(alias = "thread_id")]
-    thread: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -124,12 +111,7 @@ pub(super) async fn message(
     Delivery(delivery): Delivery,
     body: Body,
 ) -> Result<Json<Messaged>> {
-    let Message { text, markdown, by, thread } = body.json()?;
-    if text.is_none() && markdown.is_none() {
-        return Err(ApiError::invalid("a message needs `text` or `markdown`"));
-    }
-    let fields = object! { "delivery_id": delivery, "markdown": markdown, "sender": by, "text": text, "thread_id": thread };
-    let message = Command::Message { channel: channel.clone(), fields };
+    let message = body.json::<Message>()?.command(&channel, delivery).map_err(ApiError::invalid)?;
     Ok(Json(Messaged::of(&channel, &app.send(Request::Command(id, message), body.room).await?)))
 }
 

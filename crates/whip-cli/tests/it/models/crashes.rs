@@ -36,7 +36,7 @@ fn fixer(request: &Request) -> Response {
 
 /// A server that holds back the first request that `is_due`. It then sends a handle, and answers when
 /// that is dropped.
-pub(super) fn watched(
+pub(crate) fn watched(
     is_due: impl Fn(&Request) -> bool + Send + Sync + 'static,
     answer: fn(&Request) -> Response,
 ) -> (Mock, Receiver<Sender<()>>) {

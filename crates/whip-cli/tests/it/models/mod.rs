@@ -4,7 +4,7 @@ mod backends;
 mod budgets;
 mod commands;
 mod context;
-mod crashes;
+pub(crate) mod crashes;
 mod delegates;
 mod mcp;
 pub(crate) mod mock;
@@ -17,7 +17,7 @@ use self::mock::Mock;
 use crate::sandbox::Sandbox;
 
 /// A workflow of one turn, whose summary is its result. `modifiers` follow the agent's name in `tell`.
-fn one_turn(declarations: &str, agent: &str, modifiers: &str) -> String {
+pub(crate) fn one_turn(declarations: &str, agent: &str, modifiers: &str) -> String {
     format!(
         r#"workflow Main {{
           output result string

@@ -1,0 +1,177 @@
+//! What survives workerd being killed, and the limits of the object's SQLite.
+
+use serde_json::json;
+
+use super::workerd::{Edge, model_at};
+use super::{TOKEN, eventually, post};
+use crate::models::crashes::watched;
+use crate::models::mock::{Mock, call, says};
+use crate::models::one_turn;
+use crate::sandbox::{PATIENCE, Sandbox};
+
+#[test]
+#[ignore = "needs workerd"]
+fn a_turn_killed_in_a_model_call_goes_on_unprompted_and_repeats_no_tool() {
+    let grants = "with access to repo { read write } with access to command { run }";
+    let store = r#"file store repo { root "." allow write ["**"] }"#;
+    let sandbox = Sandbox::with_main(&one_turn(store, r#"profile "repo-writer""#, grants));
+    let (mock, held) = watched(
+        |request| request.tool_results().len() == 1,
+        |request| match request.tool_results().len() {
+            0 => call(&("bash", json!({"command": "echo once >> log.txt"}))),
+            _ => says("Done."),
+        },
+    );
+    let mut edge = Edge::running(&sandbox, &model_at(&mock.url));
+    let url = format!("{}/start", edge.url);
+    let starting = std::thread::spawn(move || post(&url, Some(TOKEN), &json!({})));
+    let _call_in_flight = held.recv_timeout(PATIENCE).unwrap();
+    edge.crash();
+    assert_eq!(starting.join().unwrap(), None);
+
+    eventually(|| mock.requests().len() == 3);
+    assert_eq!(mock.requests()[1].body, mock.requests()[2].body);
+    eventually(|| edge.get("/status")["workflow_terminal"]["payload"] == "Done.");
+    assert_eq!(edge.bytes("GET", "/file?path=log.txt", ""), (200, b"once\n".into()));
+}
+
+#[test]
+#[ignore = "needs workerd"]
+fn a_pending_timer_fires_after_a_restart_with_no_request() {
+    let sandbox = Sandbox::with_main(
+        r#"workflow Nap
+        output result string
+        rule nap when started => {
+          timer 3s as slept
+          after slept succeeds {
+            prompt "Awake?" as asked
+            after asked succeeds as said { complete result said }
+          }
+        }"#,
+    );
+    let mock = Mock::answering(vec![says("Yes.")]);
+    let mut edge = Edge::running(&sandbox, &model_at(&mock.url));
+    let parked = edge.post("/start", &json!({}));
+    edge.crash();
+    assert_eq!((&parked["outcome"], mock.requests().len()), (&json!("parked"), 0));
+
+    eventually(|| mock.requests().len() == 1);
+    eventually(|| edge.get("/status")["workflow_terminal"]["payload"] == "Yes.");
+}
+
+#[test]
+#[ignore = "needs workerd"]
+fn integers_beyond_53_bits_are_exact_in_facts_and_counters() {
+    let sandbox = Sandbox::with_main(
+        r#"use std.coord
+        use std.ingress
+        @service workflow Big
+        class Spent { left int }
+        class Key { name string }
+        signal spend.asked { amount int }
+        counter pot { key Key cap 9223372036854775807 reset monthly timezone "UTC" }
+        rule spend when spend.asked as asked => {
+          consume pot for "all" amount asked.amount as used
+          after used ok as ok { record Spent { left ok.remaining } }
+          after used over { record Spent { left 0 } }
+        }"#,
+    );
+    let (mut edge, amount) = (Edge::running(&sandbox, &[]), (1_i64 << 53) + 1);
+    edge.post("/start", &json!({}));
+    for delivery in ["a", "b"] {
+        edge.post(
+            "/signal",
+            &json!({"name": "spend.asked", "data": {"amount": amount}, "delivery_id": delivery}),
+        );
+        edge.post("/start", &json!({}));
+        edge.crash();
+    }
+    assert_eq!(edge.facts("spend.asked")[0], json!({"amount": amount}));
+    assert_eq!(
+        edge.facts("Spent"),
+        json!([{"left": i64::MAX - amount}, {"left": i64::MAX - 2 * amount}])
+    );
+}
+
+#[test]
+#[ignore = "needs workerd"]
+fn a_value_larger_than_a_row_survives_in_a_fact_a_file_a_question_and_a_childs_input() {
+    let sandbox = Sandbox::with_main(
+        r#"use std.files
+        class Page { text string }
+        workflow Main {
+          input seed Page
+          output result int
+          class Long { text string }
+          file store out { root "out" allow write ["**"] }
+          rule grow when Page as p => {
+            record Long { text "{{ p.text }}{{ p.text }}{{ p.text }}{{ p.text }}" }
+          }
+          rule keep when Long as long => {
+            write text to out at "long.txt" { body long.text mode create } as written
+            invoke Ask { page { text long.text } } as child
+            after child succeeds as length { complete result length }
+          }
+        }
+        workflow Ask {
+          input page Page
+          output result int
+          rule ask when Page as page => { askHuman as question "{{ page.text }}" }
+          rule answered when Page as page when human answered question as answer => {
+            complete result len(page.text)
+          }
+        }"#,
+    );
+    let deployed = super::workerd::deploy(&sandbox, "main.whip --root Main");
+    assert_eq!(deployed.code, 0, "{}", deployed.stderr);
+    let (mut edge, seed) =
+        (Edge::start(&sandbox, &[("WHIP_CONTROL_TOKEN", TOKEN)]), "éabcdef".repeat(100_000) + "\0");
+    edge.post("/start", &json!({"input": {"seed": {"text": seed}}}));
+    edge.crash();
+
+    let (long, question) = (seed.repeat(4), edge.get("/inbox")[0].take());
+    assert!(long.len() > 3_000_000);
+    assert!(edge.facts("Long") == json!([{"text": long}]) && question["prompt"] == long);
+    assert!(edge.bytes("GET", "/file?path=out/long.txt", "") == (200, long.clone().into()));
+    edge.post("/answer", &json!({"item": question["inbox_item_id"], "text": "fine"}));
+    assert_eq!(edge.finish(&json!({})), long.chars().count());
+}
+
+#[test]
+#[ignore = "needs workerd"]
+fn a_restore_brings_back_facts_and_files_and_a_refused_one_changes_nothing() {
+    let sandbox = Sandbox::with_main(
+        r#"use std.files
+        use std.ingress
+        @service workflow Notes
+        signal note.made { text string }
+        file store out { root "out" allow write ["**"] }
+        rule keep when note.made as note => {
+          write text to out at "notes.txt" { body note.text mode append } as written
+        }"#,
+    );
+    let mut edge = Edge::running(&sandbox, &[]);
+    let note = |edge: &Edge, text| {
+        edge.post("/signal", &json!({"name": "note.made", "data": {"text": text}}));
+        edge.post("/start", &json!({}));
+        edge.bytes("GET", "/file?path=out/notes.txt", "").1
+    };
+    edge.post("/start", &json!({}));
+    note(&edge, "a");
+    assert_eq!(
+        edge.post("/start", &json!({"command": "checkpoint", "cut_id": "one"}))["file_count"],
+        1
+    );
+    assert_eq!(note(&edge, "b"), b"ab");
+    edge.crash();
+
+    let log = edge.get("/log");
+    assert_eq!(edge.try_post("/start", &json!({"command": "restore", "cut_id": "two"})).0, 400);
+    assert_eq!(edge.get("/log"), log);
+    assert_eq!(
+        edge.post("/start", &json!({"command": "restore", "cut_id": "one"}))["files_written"],
+        1
+    );
+    assert_eq!(edge.facts("note.made"), json!([{"text": "a"}]));
+    assert_eq!(note(&edge, "c"), b"ac");
+}

@@ -1,0 +1,20 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use whip_ir::Bundle;
+use whip_policy::Envelope;
+use whip_providers::agent::Skill;
+use whip_providers::exec::remote::Packed;
+
+/// What a native worker would read from disk. It is uploaded with the Worker, and holds no secret.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Deployment {
+    /// What `/start` runs if it is sent no program.
+    pub program: Option<Bundle>,
+    /// The workflows that every owned agent may call.
+    pub tools: Vec<Bundle>,
+    pub scripts: BTreeMap<String, Packed>,
+    pub skills: Vec<Skill>,
+    /// Its signature was checked when it was packed.
+    pub policy: Option<Envelope>,
+}

@@ -1,0 +1,168 @@
+//! The engine's loop, in steps that never wait.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use whip_engine::{
+    Action, Archive, Command, Drive, Engine, Input, Launch, Limits, Receipt, Rejection, Settings,
+    Ticket,
+};
+use whip_ir::{InstanceId, Program, Timestamp, text};
+use whip_operations::Clerk;
+use whip_policy::Policy;
+use whip_reports::Brief;
+use whip_workspace::Workspace;
+use worker::console_error;
+
+use super::deployment;
+use super::http::Refusal;
+use super::object::Object;
+use super::performers::{Performers, fresh_id};
+use super::tasks::Tasks;
+
+/// The platform keeps six connections open and queues the rest, and an executor runs four scripts.
+const LIMITS: Limits = Limits { runs: 1_000, descriptors: 64, processes: 4 };
+/// A request is answered before another is made, so one ticket serves them all.
+const TICKET: Ticket = Ticket(0);
+
+pub(super) struct Driver {
+    engine: Engine,
+    tasks: Tasks,
+    workspace: Arc<Mutex<Workspace>>,
+    /// How many rounds had changed an instance when sources and trackers were last looked at.
+    polled_after: Option<u64>,
+}
+
+/// Each may carry the time at which there is more to do.
+pub(super) enum Step {
+    Busy,
+    /// A run or a poll is in flight.
+    Expecting(Option<Timestamp>),
+    Parked(Option<Timestamp>),
+}
+
+impl Driver {
+    pub(super) fn new(object: &Object, principal: Option<&str>) -> Result<Self, Refusal> {
+        let database = object.database.clone();
+        let workspace = Workspace::new(Box::new(move |_, access| database.connect(access)));
+        let workspace = Arc::new(Mutex::new(workspace));
+        let tools = deployment().tools.iter().map(|tool| whip_compiler::load(tool).map(Arc::new));
+        let tools = tools.collect::<Result<Vec<_>, _>>()?;
+        let policy = policy(object, principal, &tools);
+        let performers = Performers::new(object, tools, policy.clone(), workspace.clone())?;
+        let settings = Settings {
+            worker: text!("{}", fresh_id()),
+            limits: LIMITS,
+            // Objects are evicted as a matter of course, and nobody is there to retry the call.
+            repeat_model_calls: true,
+            serves_all: false,
+        };
+        let mut engine = Engine::new(
+            object.archive(),
+            workspace.clone(),
+            Box::new(performers.clone()),
+            settings,
+        );
+        policy.into_iter().for_each(|policy| engine.govern(policy));
+        let tasks = Tasks::new(performers, object.mailbox.clone());
+        Ok(Self { engine, tasks, workspace, polled_after: None })
+    }
+
+    pub(super) fn launch(&mut self, launch: Launch) -> Result<InstanceId, Refusal> {
+        Ok(self.request(Input::Start(TICKET, Box::new(launch)))?.instance)
+    }
+
+    /// Takes the instance over from the object that was evicted.
+    pub(super) fn attend(&mut self, id: InstanceId) -> Result<(), Refusal> {
+        self.command(id, Command::Attend(Drive::Run)).map(drop)
+    }
+
+    pub(super) fn brief(&mut self, id: InstanceId) -> Result<Brief, Refusal> {
+        match self.engine.state(id) {
+            Some(state) => Ok(Brief::of(state)),
+            None => Ok(Brief::of(&self.engine.archive().state(id)?)),
+        }
+    }
+
+    /// Time has passed, so sources and trackers may have something new.
+    pub(super) fn look_again(&mut self) {
+        self.polled_after = None;
+    }
+
+    /// The earliest timer, deadline, tick, poll or end of a claim.
+    pub(super) fn wake_at(&self) -> Result<Option<Timestamp>, Refusal> {
+        let mut due = vec![self.engine.wake_at()];
+        if self.engine.has_followers() {
+            let mut workspace = self.workspace.lock().unwrap_or_else(PoisonError::into_inner);
+            due.extend([self.tasks.poll_at, workspace.next_claim_expiry(Timestamp::now())?]);
+        }
+        Ok(due.into_iter().flatten().min())
+    }
+
+    pub(super) fn run(&mut self, most_rounds: u32) -> Result<Step, Refusal> {
+        for _ in 0..most_rounds {
+            self.tasks.collect().into_iter().for_each(|input| self.engine.submit(input));
+            let (now, progress) = (Timestamp::now(), Some(self.engine.productive_rounds()));
+            let poll_is_due = self.tasks.poll_at.take_if(|at| *at <= now).is_some();
+            let is_quiet = !self.engine.is_busy() && self.polled_after != progress;
+            if self.engine.has_followers() && (poll_is_due || is_quiet) {
+                self.polled_after = progress;
+                self.engine.submit(Input::Poll);
+            }
+            if !self.engine.is_busy() && self.engine.wake_at().is_none_or(|at| at > now) {
+                let step = if self.engine.is_expecting() { Step::Expecting } else { Step::Parked };
+                return Ok(step(self.wake_at()?));
+            }
+            self.round()?;
+        }
+        Ok(Step::Busy)
+    }
+
+    fn request(&mut self, input: Input) -> Result<Receipt, Refusal> {
+        self.engine.submit(input);
+        Ok(self.round()?.ok_or_else(|| Refusal::internal("the engine gave no reply"))??)
+    }
+
+    /// Gives the reply, if there was a request.
+    fn round(&mut self) -> Result<Option<Result<Receipt, Rejection>>, Refusal> {
+        let (result, mut reply) = (self.engine.round(Timestamp::now()), None);
+        for action in self.engine.take_actions() {
+            match action {
+                Action::Perform(job) => self.tasks.perform(*job),
+                Action::Poll { instance, source, feed } => self.tasks.poll(instance, source, feed),
+                Action::Interrupt(run) | Action::Abandon(run) => self.tasks.stop(run),
+                Action::Answer(run, answer) => self.tasks.waiting.answer(run, answer),
+                Action::ToolResult { run, call, outcome } => {
+                    self.tasks.waiting.tool_result(run, &call, outcome)
+                }
+                Action::ForgetFeeds(instance) => self.tasks.forget_feeds(instance),
+                Action::Reply(_, given) => reply = Some(given),
+                Action::Skipped(id, error) => console_error!("{id} does not load: {error}"),
+                // There is no other worker to tell.
+                Action::Nudge(_) | Action::Summon | Action::Ended(..) => {}
+            }
+        }
+        Ok(result.map(|()| reply)?)
+    }
+}
+
+impl Clerk for Driver {
+    type Error = Refusal;
+
+    fn archive(&mut self) -> &mut Archive {
+        self.engine.archive()
+    }
+
+    fn command(&mut self, id: InstanceId, command: Command) -> Result<Receipt, Refusal> {
+        self.request(Input::Command(TICKET, id, command))
+    }
+}
+
+fn policy(object: &Object, principal: Option<&str>, tools: &[Arc<Program>]) -> Option<Arc<Policy>> {
+    let principal = principal.or(object.environment.text("WHIPPLESCRIPT_PRINCIPAL"));
+    let mut policy = Policy::new(deployment().policy.clone()?, principal);
+    if let Some(tracker) = object.environment.text("WHIPPLESCRIPT_HARNESS_TRACKER") {
+        policy.share_tracker(tracker);
+    }
+    tools.iter().for_each(|tool| policy.share_tool(tool));
+    Some(Arc::new(policy))
+}

@@ -1,0 +1,88 @@
+//! Chooses who performs a job.
+
+use std::sync::{Arc, Mutex};
+
+use whip_engine::Host;
+use whip_ir::{
+    Admission, ChannelProvider, EffectKind, InstanceId, Job, Performer, Program, Report, Timestamp,
+};
+use whip_policy::Policy;
+use whip_providers::channel::{self, Outbound};
+use whip_providers::exec::remote::RemoteScripts;
+use whip_providers::files::Volume;
+use whip_providers::model::SettingsError;
+use whip_providers::net::AddressGuard;
+use whip_providers::{Link, ModelOptions, ModelSettings, Models, file_effect};
+use whip_workspace::Workspace;
+
+use super::deployment;
+use super::object::Object;
+
+#[derive(Clone)]
+pub(super) struct Performers {
+    models: Models,
+    scripts: Arc<RemoteScripts>,
+    volume: Volume,
+    pub source_guard: AddressGuard,
+}
+
+impl Performers {
+    pub(super) fn new(
+        Object { environment, volume, .. }: &Object,
+        tools: Vec<Arc<Program>>,
+        policy: Option<Arc<Policy>>,
+        workspace: Arc<Mutex<Workspace>>,
+    ) -> Result<Self, SettingsError> {
+        let (options, skills) =
+            (ModelOptions { tools, ..ModelOptions::default() }, deployment().skills.clone());
+        let settings = ModelSettings::diskless(options, environment, volume.clone(), skills)?;
+        Ok(Self {
+            models: Models::new(settings.governed_by(policy), workspace),
+            scripts: Arc::new(RemoteScripts::new(deployment().scripts.clone(), environment)?),
+            volume: volume.clone(),
+            source_guard: AddressGuard::for_sources(environment),
+        })
+    }
+
+    pub(super) async fn run(self, job: Job, link: Link) -> Report {
+        match job.kind() {
+            kind if kind.performer() == Performer::Model => self.models.run(job, link).await,
+            EffectKind::Exec => self.scripts.run(&job).await.unwrap_or_else(Report::from),
+            EffectKind::Send => {
+                // The journal is the only mailbox here.
+                let message = Outbound::of(&job);
+                if channel::provider(&job) == ChannelProvider::Stdio {
+                    worker::console_log!("{}", message.line());
+                }
+                message.into()
+            }
+            _ => file_effect::perform(&job, &self.volume).unwrap_or_else(Report::from),
+        }
+    }
+}
+
+impl Host for Performers {
+    fn admit(&self, job: &Job) -> Admission {
+        match job.kind() {
+            kind if kind.performer() == Performer::Model => self.models.admit(job),
+            EffectKind::Exec => self.scripts.admit(job),
+            EffectKind::Send => Admission::Start(channel::start(job)),
+            _ => file_effect::admit(job),
+        }
+    }
+
+    fn fresh_id(&mut self) -> InstanceId {
+        fresh_id()
+    }
+
+    /// The platform runs one of each object at a time, so any other owner has been evicted.
+    fn is_alive(&mut self, _: &str) -> bool {
+        false
+    }
+}
+
+/// As natively, 48 bits of time come first, so that ids sort by age.
+pub(super) fn fresh_id() -> InstanceId {
+    let millis = u128::from(Timestamp::now().as_millisecond().unsigned_abs());
+    InstanceId(millis << 80 | fastrand::u128(..1 << 80))
+}

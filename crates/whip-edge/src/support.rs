@@ -1,0 +1,99 @@
+//! What the edge cannot run. It is refused before an instance starts, and never skipped.
+
+use std::collections::BTreeSet;
+
+use whip_ir::{
+    AgentKind, ChannelProvider, EffectKind, Expr, Feed, Origin, Program, Request, Text, Value,
+    Workflow,
+};
+
+use crate::Deployment;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the edge cannot run this program:{}", .0.iter().map(|it| format!("\n- {it}")).collect::<String>())]
+pub struct Unsupported(BTreeSet<Obstacle>);
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+enum Obstacle {
+    #[error(
+        "the rule `{0}` runs a raw command; pin a script in a manifest, and use `exec NAME with`"
+    )]
+    RawCommand(Text),
+    #[error(
+        "the script `{0}` is not deployed; give `whip deploy` a --script-manifest that lists it"
+    )]
+    MissingScript(Text),
+    #[error("the agent `{0}` is delegated to `{1}`, which needs a process; use `provider owned`")]
+    Delegate(Text, String),
+    #[error("the rule `{0}` grants the MCP server `{1}`")]
+    Mcp(Text, Text),
+    #[error("the source `{0}` follows files on a disk; send its signal to `POST /signal`")]
+    FileSource(Text),
+    #[error("the channel `{0}` needs a desktop")]
+    Desktop(Text),
+}
+
+/// Lists everything in the program that needs a process, a disk or a script that is not deployed.
+pub fn check(program: &Program, deployment: &Deployment) -> Result<(), Unsupported> {
+    let mut found = BTreeSet::new();
+    for workflow in program.workflows.values() {
+        found.extend(in_declarations(workflow));
+        for (name, rule) in &workflow.rules {
+            for request in rule.requests.values() {
+                found.extend(in_request(workflow, name, request, deployment));
+            }
+        }
+    }
+    if found.is_empty() { Ok(()) } else { Err(Unsupported(found)) }
+}
+
+fn in_declarations(workflow: &Workflow) -> impl Iterator<Item = Obstacle> {
+    let agents = workflow.agents.iter().filter_map(|(name, agent)| match agent.kind? {
+        AgentKind::Owned | AgentKind::Fixture => None,
+        kind => Some(Obstacle::Delegate(name.clone(), kind.to_string())),
+    });
+    let sources = workflow.sources.iter().filter_map(|(name, source)| {
+        matches!(source.origin, Origin::Feed(Feed::Lines { .. } | Feed::Watch { .. }))
+            .then(|| Obstacle::FileSource(name.clone()))
+    });
+    let channels = workflow.channels.iter().filter_map(|(name, channel)| {
+        (channel.provider == ChannelProvider::Desktop).then(|| Obstacle::Desktop(name.clone()))
+    });
+    agents.chain(sources).chain(channels)
+}
+
+fn in_request(
+    workflow: &Workflow,
+    rule: &Text,
+    request: &Request,
+    deployment: &Deployment,
+) -> Vec<Obstacle> {
+    match request.kind {
+        EffectKind::Exec => {
+            Vec::from_iter(match constant(request, "capability").and_then(Value::as_text) {
+                None => Some(Obstacle::RawCommand(rule.clone())),
+                Some(name) if deployment.scripts.contains_key(name.as_str()) => None,
+                Some(name) => Some(Obstacle::MissingScript(name.clone())),
+            })
+        }
+        EffectKind::Tell => {
+            let grants = constant(request, "access_grants").into_iter().flat_map(Value::items);
+            let resources = grants.map(|grant| grant.get("resource").to_text());
+            let servers = resources.filter(|resource| workflow.grants_a_server(resource));
+            servers.map(|server| Obstacle::Mcp(rule.clone(), server)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// A member of the input that the compiler has fixed.
+fn constant<'a>(request: &'a Request, name: &str) -> Option<&'a Value> {
+    match &request.input {
+        Expr::Constant(input) => Some(input.get(name)),
+        Expr::Object(members) => members.iter().find_map(|(member, value)| match value {
+            Expr::Constant(value) if member == name => Some(value),
+            _ => None,
+        }),
+        _ => None,
+    }
+}

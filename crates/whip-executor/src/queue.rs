@@ -1,0 +1,51 @@
+//! Four scripts run at once. The rest wait by priority, and then in the order that they came.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::oneshot;
+use whip_providers::exec::remote::Priority;
+
+const AT_ONCE: usize = 4;
+
+#[derive(Default)]
+pub(crate) struct Queue(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    running: usize,
+    waiting: BTreeMap<Priority, VecDeque<oneshot::Sender<()>>>,
+}
+
+/// Dropping it lets the next script start.
+pub(crate) struct Turn<'a>(&'a Queue);
+
+impl Queue {
+    pub(crate) async fn turn(&self, priority: Priority) -> Turn<'_> {
+        let (call, called) = oneshot::channel();
+        self.state().waiting.entry(priority).or_default().push_back(call);
+        self.call_next();
+        let _ = called.await;
+        Turn(self)
+    }
+
+    fn call_next(&self) {
+        let mut state = self.state();
+        while state.running < AT_ONCE
+            && let Some(next) = state.waiting.values_mut().find_map(VecDeque::pop_front)
+        {
+            state.running += usize::from(next.send(()).is_ok());
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.0.state().running -= 1;
+        self.0.call_next();
+    }
+}
