@@ -185,7 +185,7 @@ impl Assignment {
         hash::of_json(json!({
             "contract": self.contract.hash,
             "files": files.collect::<Vec<_>>(),
-            "inventory": (self.mode == Mode::Full).then(|| self.contract.governed(&tree.files)),
+            "inventory": (self.mode == Mode::Full).then(|| tree.inventory(&self.contract)),
             "mode": self.mode,
             "path": self.contract.path,
             "scope": self.scope,

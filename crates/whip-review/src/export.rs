@@ -32,7 +32,7 @@ impl Project {
             sorted(files.iter().filter(|(_, (role, _))| *role == wanted).map(|(it, _)| it.as_str()))
         };
         let inventory: BTreeSet<_> =
-            assignments.iter().flat_map(|it| it.contract.governed(&tree.files)).collect();
+            assignments.iter().flat_map(|it| tree.inventory(&it.contract).paths()).collect();
         let sources: BTreeMap<_, _> =
             files.iter().map(|(path, (_, it))| (path, source(it))).collect();
         let packet = json!({

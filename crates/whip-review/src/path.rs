@@ -135,8 +135,8 @@ pub(crate) fn order(left: &str, right: &str) -> Ordering {
     difference.map_or(left.len().cmp(&right.len()), |(left, right)| rank(left).cmp(&rank(right)))
 }
 
-/// Those of the sorted paths that are `folder` or lie in it.
-pub(crate) fn within<'a>(sorted: &'a [String], folder: &str) -> &'a [String] {
-    let rest = &sorted[sorted.partition_point(|path| order(path, folder).is_lt())..];
-    &rest[..rest.partition_point(|path| below(folder, path).is_some())]
+/// Whether one of the sorted paths is `folder` or lies in it.
+pub(crate) fn has_any_in(sorted: &[String], folder: &str) -> bool {
+    let first = sorted.get(sorted.partition_point(|path| order(path, folder).is_lt()));
+    first.is_some_and(|path| below(folder, path).is_some())
 }

@@ -83,9 +83,10 @@ impl Project {
 
     /// Checks the contracts, their examples, the skills and the lock, without the network.
     pub fn validate(&self) -> Result<Versioned<Validated>> {
-        let Tree { files, contracts, .. } = Tree::survey(self, None)?;
+        let tree = Tree::survey(self, None)?;
+        let contracts = &tree.contracts;
         let examples = contracts.iter().map(|it| Ok(it.examples()?.len())).sum::<Result<_>>()?;
-        let idle = contracts.iter().filter(|contract| contract.governed(&files).is_empty());
+        let idle = contracts.iter().filter(|contract| tree.inventory(contract).count() == 0);
         let idle = idle.map(|contract| contract.name.clone()).collect();
         let skills = self.validate_copies()?;
         Ok(Versioned {

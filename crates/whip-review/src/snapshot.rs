@@ -50,9 +50,11 @@ impl Snapshot {
         if let Some(patch) = &patch {
             project.git.run(&["add", "--all", "--force"])?;
             project.git.run(&["commit", "--quiet", "--allow-empty", "--message=Base"])?;
-            project
-                .git
-                .feed(&["apply", "--index", "--whitespace=nowarn", "--ignore-whitespace"], patch)?;
+            // Editors drop the last line end, without which Git calls a patch corrupt.
+            let patch =
+                [&patch[..], if patch.ends_with(b"\n") { &b""[..] } else { b"\n" }].concat();
+            let apply = ["apply", "--index", "--whitespace=nowarn", "--ignore-whitespace"];
+            project.git.feed(&apply, &patch)?;
         }
         Ok(Self { project, patch_hash: patch.map(hash::of), _copy: scratch })
     }

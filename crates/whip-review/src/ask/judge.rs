@@ -59,7 +59,7 @@ enum Kind {
 #[derive(Clone)]
 enum Line {
     Fixture,
-    Chat(Caller, Endpoint),
+    Chat(Caller, Box<Endpoint>),
     Decision(Caller, Service),
 }
 
@@ -103,7 +103,7 @@ impl Judge {
             Kind::Fixture => Line::Fixture,
             Kind::Chat(caller, model) => caller
                 .endpoint_of(model)?
-                .map_or(Line::Fixture, |endpoint| Line::Chat(caller.clone(), endpoint)),
+                .map_or(Line::Fixture, |endpoint| Line::Chat(caller.clone(), endpoint.into())),
             Kind::Decision { caller, url, variable } => {
                 Line::Decision(caller.clone(), caller.service(self.provider, url, variable)?)
             }

@@ -43,14 +43,14 @@ pub struct Settings {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Response {
-    Answered { verdict: Verdict, request: Request, cached: bool },
+    Answered { verdict: Box<Verdict>, request: Request, cached: bool },
     Failed(Failed),
     OverBudget,
 }
 
 impl Response {
     fn of(replied: &Replied, position: usize, cached: bool) -> Option<Self> {
-        let verdict = replied.verdicts.get(position)?.clone();
+        let verdict = Box::new(replied.verdicts.get(position)?.clone());
         Some(Self::Answered { verdict, request: replied.request.clone(), cached })
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::ask::{INPUT_BYTES, Part};
 use crate::assignment::Assignment;
 use crate::state::Omitted;
-use crate::tree::Source;
+use crate::tree::{Inventory, Source, Unassessable};
 use crate::{ChangeKind, Lines, Mode, Result, path};
 
 /// Hunks are packed to this size, which leaves the other half of an input to contracts.
@@ -164,13 +164,13 @@ pub(super) enum Unfit {
     )]
     TooLarge,
     #[error("the context `{0}` cannot be shown: {1}")]
-    Unavailable(String, crate::tree::Unassessable),
+    Unavailable(String, Unassessable),
 }
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Inventory<'a> {
-    Paths(Vec<&'a str>),
+enum Listed<'a> {
+    Paths(Inventory<'a>),
     FilesPerFolder(BTreeMap<&'a str, usize>),
 }
 
@@ -179,14 +179,16 @@ struct Combined<'a> {
     files: Vec<View<'a>>,
     context: Vec<View<'a>>,
     /// Every file that the contract governs, shown or not.
-    inventory: Inventory<'a>,
+    inventory: Listed<'a>,
 }
 
 impl Combined<'_> {
     fn within(&self, room: usize) -> Option<Arc<Part>> {
         let listed = match &self.inventory {
-            Inventory::Paths(paths) => paths.iter().map(|path| path.len()).sum(),
-            Inventory::FilesPerFolder(_) => 0,
+            Listed::Paths(paths) => {
+                paths.counts().map(|(folder, count)| (folder.len() + 1) * count).sum()
+            }
+            Listed::FilesPerFolder(_) => 0,
         };
         let least =
             listed + self.files.iter().chain(&self.context).map(View::least_bytes).sum::<usize>();
@@ -197,10 +199,10 @@ impl Combined<'_> {
 /// All of an assignment in one subject of at most `room` bytes.
 pub(super) fn combine(
     assignment: &Assignment,
-    inventory: Vec<&str>,
+    inventory: Inventory<'_>,
     room: usize,
 ) -> Result<(Arc<Part>, Context), Unfit> {
-    let governed = inventory.len();
+    let governed = inventory.count();
     let mut combined = Combined {
         files: assignment.selected.iter().map(|it| View::whole(it, assignment.mode)).collect(),
         context: assignment
@@ -208,7 +210,7 @@ pub(super) fn combine(
             .iter()
             .map(|it| support(assignment, it))
             .collect::<Result<_, _>>()?,
-        inventory: Inventory::Paths(inventory),
+        inventory: Listed::Paths(inventory),
     };
     let subject = reduce(&mut combined, assignment, room).ok_or(Unfit::TooLarge)?;
     let Combined { files, context, inventory } = &combined;
@@ -228,7 +230,7 @@ pub(super) fn combine(
         selected_files: paths(files),
         support_files: paths(context),
         before_omitted: lacking(Omitted::Before).next().is_some(),
-        inventory_counted: matches!(inventory, Inventory::FilesPerFolder(_)),
+        inventory_counted: matches!(inventory, Listed::FilesPerFolder(_)),
         contents_omitted: lacking(Omitted::Contents).map(|view| view.path.to_owned()).collect(),
         excerpts: excerpted.map(|view| (view.path.to_owned(), lines(view))).collect(),
     };
@@ -254,8 +256,8 @@ fn reduce(combined: &mut Combined<'_>, assignment: &Assignment, room: usize) -> 
     if let Some(subject) = combined.within(room) {
         return Some(subject);
     }
-    if let Inventory::Paths(paths) = &combined.inventory {
-        combined.inventory = Inventory::FilesPerFolder(count_by_folder(paths));
+    if let Listed::Paths(paths) = &combined.inventory {
+        combined.inventory = Listed::FilesPerFolder(count_by_folder(paths));
     }
     let mut largest: Vec<usize> = (0..combined.files.len()).collect();
     largest.retain(|index| combined.files[*index].patch.is_some());
@@ -274,19 +276,20 @@ fn reduce(combined: &mut Combined<'_>, assignment: &Assignment, room: usize) -> 
     combined.within(room)
 }
 
-fn count_by_folder<'a>(paths: &[&'a str]) -> BTreeMap<&'a str, usize> {
-    let mut counts = BTreeMap::new();
-    for run in paths.chunk_by(|left, right| path::parent(left) == path::parent(right)) {
-        *counts.entry(path::parent(run[0])).or_default() += run.len();
-    }
-    let depth = |folder: &str| folder.matches('/').count();
-    while counts.keys().map(|folder| folder.len() + size_of::<u64>()).sum::<usize>() > COUNTS_BYTES
-    {
-        let deepest = counts.keys().map(|folder| depth(folder)).max();
-        for (folder, count) in std::mem::take(&mut counts) {
-            let folder = if Some(depth(folder)) == deepest { path::parent(folder) } else { folder };
-            *counts.entry(folder).or_default() += count;
+fn count_by_folder<'a>(inventory: &Inventory<'a>) -> BTreeMap<&'a str, usize> {
+    let (mut counts, depth): (Vec<_>, _) =
+        (inventory.counts().collect(), |folder: &str| folder.matches('/').count());
+    loop {
+        let mut totals = foldhash::HashMap::default();
+        counts.into_iter().for_each(|(folder, count)| *totals.entry(folder).or_default() += count);
+        if totals.keys().map(|folder| folder.len() + size_of::<u64>()).sum::<usize>()
+            <= COUNTS_BYTES
+        {
+            return totals.into_iter().collect();
         }
+        let deepest = totals.keys().map(|folder| depth(folder)).max();
+        let lifted =
+            |folder| if Some(depth(folder)) == deepest { path::parent(folder) } else { folder };
+        counts = totals.into_iter().map(|(folder, count)| (lifted(folder), count)).collect();
     }
-    counts
 }

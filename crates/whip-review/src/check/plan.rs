@@ -85,8 +85,7 @@ pub(super) fn combined(
     tree: &Tree,
 ) -> Result<Result<(Inquiry, Context), Unfit>> {
     let brief = Part::of_contract(&assignment.contract)?;
-    let fitted =
-        input::combine(assignment, assignment.contract.governed(&tree.files), brief.room());
+    let fitted = input::combine(assignment, tree.inventory(&assignment.contract), brief.room());
     Ok(fitted.map(|(subject, context)| (inquiry(assignment, brief, subject, true), context)))
 }
 

@@ -180,11 +180,14 @@ impl Contract {
         path::below(&self.scope, file).is_some_and(|file| self.patterns.admit(file))
     }
 
-    /// Those of the sorted files that it governs.
-    pub(crate) fn governed<'a>(&self, sorted: &'a [String]) -> Vec<&'a str> {
-        let folder = path::join(&self.scope, self.patterns.common_folder());
-        let near = path::within(sorted, folder.trim_end_matches('/'));
-        near.iter().map(String::as_str).filter(|file| self.governs(file)).collect()
+    /// A folder that holds every file that it governs.
+    pub(crate) fn common_folder(&self) -> String {
+        path::join(&self.scope, &self.patterns.common_folder).trim_end_matches('/').to_owned()
+    }
+
+    /// Whether a file's folder and extension decide if it is governed.
+    pub(crate) fn ignores_names(&self) -> bool {
+        self.patterns.ignore_names
     }
 
     /// The bytes of its `Rules` section, or else of its body.

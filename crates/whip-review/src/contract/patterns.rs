@@ -10,7 +10,8 @@ pub(super) struct Patterns {
     ordinary: Globs,
     /// For files inside a `.contracts`, which only a pattern that names it admits.
     in_contracts: Globs,
-    common_folder: String,
+    pub common_folder: String,
+    pub ignore_names: bool,
 }
 
 /// The pattern, with a final `/` standing for all that the folder holds.
@@ -37,17 +38,23 @@ impl Patterns {
             ordinary: ordinary.except(&excluded)?,
             in_contracts: Globs::new(naming)?.except(&excluded)?,
             common_folder: common_folder(&included).to_owned(),
+            ignore_names: included
+                .iter()
+                .copied()
+                .chain(excluded.iter().map(String::as_str))
+                .all(ignores_names),
         })
     }
 
     pub(super) fn admit(&self, file: &str) -> bool {
         if split(file).is_some() { &self.in_contracts } else { &self.ordinary }.contains(file)
     }
+}
 
-    /// A folder that holds every file that is admitted.
-    pub(super) fn common_folder(&self) -> &str {
-        &self.common_folder
-    }
+fn ignores_names(pattern: &str) -> bool {
+    let name = pattern.rsplit('/').next().unwrap_or(pattern);
+    let is_plain = |extension: &str| extension.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    matches!(name, "*" | "**") || name.strip_prefix("*.").is_some_and(is_plain)
 }
 
 fn common_folder<'a>(patterns: &[&'a str]) -> &'a str {

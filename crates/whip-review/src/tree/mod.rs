@@ -1,14 +1,17 @@
 //! A project's files and contracts as they are now, and how they differ from a commit.
 
 mod changes;
+mod inventory;
 mod source;
 mod walk;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use changes::Change;
 pub use changes::ChangeKind;
+pub(crate) use inventory::Inventory;
 use serde::Serialize;
 pub use source::patch;
 pub(crate) use source::{CAPTURE_BYTES, Capture, Content, Source, Unassessable};
@@ -19,7 +22,8 @@ use crate::{Contract, Error, Mode, Project, Result, contract, path};
 
 pub(crate) struct Tree {
     /// Sorted by component, as are the changes.
-    pub files: Vec<String>,
+    files: Vec<String>,
+    runs: Vec<Range<usize>>,
     pub contracts: Vec<Arc<Contract>>,
     /// The commit that it is compared with.
     pub base: Option<String>,
@@ -50,7 +54,8 @@ impl Tree {
             Some(base) => changes::since(project, base, &exclusions, walk)?,
             None => (walk()?, Vec::new()),
         };
-        Ok(Self { contracts: Contract::discover(&project.root, &files)?, files, base, changes })
+        let contracts = Contract::discover(&project.root, &files)?;
+        Ok(Self { contracts, runs: inventory::runs(&files), files, base, changes })
     }
 
     pub(crate) fn mode(&self) -> Mode {
@@ -74,7 +79,7 @@ impl Tree {
 
     /// Whether a file under review, present or deleted, is at or below this path.
     pub(crate) fn has_any_in(&self, folder: &str) -> bool {
-        !path::within(&self.files, folder).is_empty() || self.has_change_in(folder)
+        path::has_any_in(&self.files, folder) || self.has_change_in(folder)
     }
 
     pub(crate) fn has_change_in(&self, folder: &str) -> bool {
@@ -84,7 +89,7 @@ impl Tree {
     /// The files that a contract must answer for, each with its former name.
     pub(crate) fn subjects(&self, contract: &Contract) -> Vec<(&str, Option<&str>)> {
         if self.base.is_none() {
-            return contract.governed(&self.files).into_iter().map(|file| (file, None)).collect();
+            return self.inventory(contract).paths().map(|file| (file, None)).collect();
         }
         let governed = self.changes.iter().filter(|change| change.concerns(contract));
         governed.map(|change| (change.path.as_str(), change.previous_path.as_deref())).collect()

@@ -40,6 +40,9 @@ enum Slot<A, E> {
     Failed(E),
 }
 
+/// How a call ended, with its key.
+type Keyed<A, E> = (Text, Result<A, E>);
+
 type Slots<A, E> = Mutex<HashMap<Text, Slot<A, E>>>;
 
 /// Makes calls through the engine, on the calling thread. An answer `A` is durable before it is
@@ -92,7 +95,7 @@ where
     }
 
     /// The next call to end, with its key. None if no call is under way.
-    pub fn wait(&mut self) -> Result<Option<(Text, Result<A, E>)>, Error> {
+    pub fn wait(&mut self) -> Result<Option<Keyed<A, E>>, Error> {
         while !(self.queued.is_empty() && self.started.is_empty()) {
             self.launch_queued()?;
             self.worker.take_news();
@@ -136,7 +139,7 @@ where
         Ok(())
     }
 
-    fn take_ended(&mut self) -> Result<Option<(Text, Result<A, E>)>, Error> {
+    fn take_ended(&mut self) -> Result<Option<Keyed<A, E>>, Error> {
         for index in (0..self.started.len()).rev() {
             let Some(ended) = self.worker.ending(self.started[index].0)? else { continue };
             let (id, key) = self.started.swap_remove(index);

@@ -98,6 +98,9 @@ fn describe(event: &Event, is_verbose: bool) -> Vec<String> {
         Event::Begin { run } => {
             run.deleted_contracts.iter().map(|path| format!("deleted: {path}")).collect()
         }
+        Event::Skipped { path, reason } if !is_verbose => {
+            vec![format!("{path}: skipped: {reason}")]
+        }
         Event::Result { result } if is_verbose || is_notable(result.status) => {
             vec![file_line(result)]
         }

@@ -85,7 +85,7 @@ fn a_root_inside_a_repository_sees_only_its_own_changes() {
 fn a_snapshot_borrows_its_parents_contracts_and_keeps_no_state() {
     let repo = Repo::new();
     repo.write("base/b.txt", "one\n");
-    repo.write("change.patch", "--- a/b.txt\n+++ b/b.txt\n@@ -1 +1 @@\n-one\n+two\n");
+    repo.write("change.patch", "--- a/b.txt\n+++ b/b.txt\n@@ -1 +1 @@\n-one\n+two");
     assert_eq!(repo.review("check --snapshot base").conclusion()["assessment"], "verified");
     let patched = repo.review("check --snapshot base --patch change.patch");
     assert_eq!(patched.conclusion()["assessment"], "preserved");
@@ -117,4 +117,23 @@ fn an_export_holds_the_evidence_or_is_refused() {
     assert_eq!(&repo.read(CONTRACT)[start..end], "## Rules\n\nBe tidy.\n\n");
     let refused = repo.review("export --max-bytes 100");
     assert_eq!((refused.code, refused.lines.len()), (2, 0));
+}
+
+#[test]
+fn an_inventory_has_the_governed_files_and_is_counted_when_too_long_to_list() {
+    let repo = Repo::new();
+    ["s/a.rs", "s/b.rs", "s/c.md", "s/rs", "s/t/d.rs", "s/u.rs"]
+        .iter()
+        .for_each(|path| repo.write(path, "x"));
+    for (paths, governed) in [
+        ("'s/*.rs'", ["s/a.rs", "s/b.rs", "s/u.rs"]),
+        ("'**/*.rs', '!s/a*'", ["s/b.rs", "s/t/d.rs", "s/u.rs"]),
+    ] {
+        repo.write(CONTRACT, contract("rule", &format!("paths: [{paths}]\n")));
+        assert_eq!(repo.done("export s/b.rs")["inventory"], json!(governed));
+    }
+    (0..400).for_each(|number| repo.write(format!("deep/{number:0200}/a.rs"), "x"));
+    repo.done("check s/b.rs");
+    let counted = json!({ "files_per_folder": { "deep": 400, "s": 3 } });
+    assert_eq!(super::state_of(&repo.model.last())["subject"]["inventory"], counted);
 }
