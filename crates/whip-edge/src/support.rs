@@ -52,12 +52,15 @@ fn in_declarations(workflow: &Workflow) -> impl Iterator<Item = Obstacle> {
         AgentKind::Owned | AgentKind::Fixture => None,
         kind => Some(Obstacle::Delegate(name.clone(), kind.to_string())),
     });
-    let sources = workflow.sources.iter().filter_map(|(name, source)| {
-        matches!(source.origin, Origin::Feed(Feed::Lines { .. } | Feed::Watch { .. }))
-            .then(|| Obstacle::FileSource(name.clone()))
+    let sources = workflow.sources.iter().filter_map(|(name, source)| match source.origin {
+        Origin::Feed(Feed::Lines { .. } | Feed::Watch { .. }) => {
+            Some(Obstacle::FileSource(name.clone()))
+        }
+        Origin::Feed(Feed::Http { .. } | Feed::Inbox { .. }) | Origin::Clock(_) => None,
     });
-    let channels = workflow.channels.iter().filter_map(|(name, channel)| {
-        (channel.provider == ChannelProvider::Desktop).then(|| Obstacle::Desktop(name.clone()))
+    let channels = workflow.channels.iter().filter_map(|(name, channel)| match channel.provider {
+        ChannelProvider::Desktop => Some(Obstacle::Desktop(name.clone())),
+        ChannelProvider::Local | ChannelProvider::Stdio | ChannelProvider::Fixture => None,
     });
     agents.chain(sources).chain(channels)
 }
