@@ -10,8 +10,8 @@ use whip_ir::{
     RunId, Text, Timestamp, Value, text,
 };
 use whip_kernel::{
-    About, Birth, Effect, EvalError, Event, Finding, Instance, InstanceStatus, Notice,
-    Parent, State, Version, Visit,
+    About, Birth, Effect, EvalError, Event, Finding, Instance, InstanceStatus, Notice, Parent,
+    State, Version, Visit,
 };
 
 use super::inlet::{self, Inlet};
