@@ -58,13 +58,21 @@ pub enum Given {
     },
 }
 
-/// How every call to an agent or a coercion ends.
+/// The effects that a stub stands in for.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Stubbed {
+    /// Every call to an agent or a coercion.
+    Callee(EffectKind, Text),
+    /// Those of this kind that a rule binds to this name.
+    Named(EffectKind, Text),
+}
+
+/// How some effects end.
 #[derive(Debug)]
 pub struct Stub {
-    pub kind: EffectKind,
-    pub target: Text,
+    pub subject: Stubbed,
     pub ending: Ending,
-    /// The success payload, in place of the fixture's.
+    /// The success payload, in place of the fixture's. For a question, the choice or text.
     pub value: Option<Value>,
 }
 

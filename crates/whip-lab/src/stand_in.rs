@@ -24,6 +24,11 @@ pub(crate) fn outcome(job: &Job, ending: Ending) -> Outcome {
         (Ending::Cancelled, _) => Forced::Cancel,
         (Ending::Failed, Performer::Model) => Forced::Fail,
         (Ending::Completed, Performer::Model) => Forced::Complete,
+        (Ending::Failed, _) if job.kind() == EffectKind::Exec => {
+            return Failure::new("fixture failed")
+                .details(object! { "exit_code": 1, "output": "" })
+                .into();
+        }
         (Ending::Failed, _) => return Failure::new("fixture failed").into(),
         (Ending::Completed, _) => return Outcome::Completed(payload(job)),
     };

@@ -36,7 +36,9 @@ impl Checker<'_> {
                 ScenarioClause::Expect(Expectation::Workflow { contract: Some(name), .. }) => {
                     self.note(name, Target::ContractOf(self.home.workflow), None);
                 }
-                ScenarioClause::Expect(_) | ScenarioClause::Run(_) => {}
+                ScenarioClause::Expect(_)
+                | ScenarioClause::Run(_)
+                | ScenarioClause::StubEffect(..) => {}
             }
         }
     }

@@ -1,5 +1,6 @@
 //! `test` blocks: every name is resolved, and every value has its type.
 
+mod effect_stub;
 mod expectation;
 mod record;
 
@@ -17,7 +18,7 @@ use super::Lowering;
 use crate::checker::Checker;
 use crate::diagnostic::listed;
 use crate::expand::{Declaration, Home};
-use crate::scenario::{Given, Run, Scenario, Script, StepKind, Stub};
+use crate::scenario::{Given, Run, Scenario, Script, StepKind, Stub, Stubbed};
 use crate::{Code, Tests};
 
 /// What a test may name in any workflow, since a stub also answers for the root's children.
@@ -25,6 +26,7 @@ use crate::{Code, Tests};
 struct Callees {
     agents: Vec<Text>,
     coercions: Vec<(Text, Type)>,
+    effects: Vec<effect_stub::NamedEffect>,
 }
 
 impl<'a> Checker<'a> {
@@ -32,9 +34,13 @@ impl<'a> Checker<'a> {
         if self.options.tests == Tests::Ignored || self.diagnostics.has_errors() {
             return Vec::new();
         }
+        if !self.declarations.iter().any(|it| matches!(it.item.kind, ItemKind::Test(_))) {
+            return Vec::new();
+        }
         let mut callees = Callees::default();
         for workflow in &*workflows {
             callees.agents.extend(workflow.agents.keys().cloned());
+            callees.effects.extend(effect_stub::named_effects(workflow));
             let coercions = workflow.coercions.iter();
             callees.coercions.extend(coercions.map(|(name, it)| (name.clone(), it.output.clone())));
         }
@@ -97,6 +103,7 @@ fn subject(clause: &ScenarioClause) -> Option<String> {
         ScenarioClause::Given(ast::Given::Clock(_)) => "given clock".into(),
         ScenarioClause::StubAgent(name, _) => format!("stub agent {name}"),
         ScenarioClause::StubCoercion(name, _) => format!("stub coerce {name}"),
+        ScenarioClause::StubEffect(name, _) => format!("stub effect {name}"),
         ScenarioClause::Run(_) => "run".into(),
         ScenarioClause::Given(_) | ScenarioClause::Expect(_) => return None,
     })
@@ -106,14 +113,14 @@ fn verdict(word: &Name) -> Verdict {
     if word.value == "completed" { Verdict::Complete } else { Verdict::Fail }
 }
 
-fn stub<T>(kind: EffectKind, name: &Name, given: &ast::Stub<T>, value: Option<Value>) -> Stub {
+fn stub<T>(subject: Stubbed, given: &ast::Stub<T>, value: Option<Value>) -> Stub {
     let ending = match given {
         ast::Stub::Outcome(word) if word.value == "fails" => Ending::Failed,
         ast::Stub::Outcome(word) if word.value == "times_out" => Ending::TimedOut,
         ast::Stub::Outcome(word) if word.value == "cancels" => Ending::Cancelled,
         _ => Ending::Completed,
     };
-    Stub { kind, target: name.value.clone(), ending, value }
+    Stub { subject, ending, value }
 }
 
 impl<'a> Lowering<'_, 'a> {
@@ -168,12 +175,24 @@ impl<'a> Lowering<'_, 'a> {
                     ast::Stub::Returns(summary) => Some(object! { "summary": &summary.value }),
                     ast::Stub::Outcome(_) => None,
                 };
-                script.stubs.push(stub(EffectKind::Tell, name, given, value));
+                script.stubs.push(stub(
+                    Stubbed::Callee(EffectKind::Tell, name.value.clone()),
+                    given,
+                    value,
+                ));
                 Some(StepKind::Stub)
             }
             ScenarioClause::StubCoercion(name, given) => {
                 let value = self.stubbed_value(name, given, callees);
-                script.stubs.push(stub(EffectKind::Coerce, name, given, value));
+                script.stubs.push(stub(
+                    Stubbed::Callee(EffectKind::Coerce, name.value.clone()),
+                    given,
+                    value,
+                ));
+                Some(StepKind::Stub)
+            }
+            ScenarioClause::StubEffect(name, given) => {
+                script.stubs.extend(self.effect_stubs(name, given, &callees.effects));
                 Some(StepKind::Stub)
             }
             ScenarioClause::Run(run) => {
@@ -252,8 +271,12 @@ impl<'a> Lowering<'_, 'a> {
             }
         };
         let ast::Stub::Returns(fields) = given else { return None };
+        self.returned_record(fields, &output)
+    }
+
+    fn returned_record(&mut self, fields: &Fields, output: &Type) -> Option<Value> {
         let record = self.record_value(fields)?;
-        let conform = |value| self.cx.schema.conform(value, &output, Extra::Refuse);
+        let conform = |value| self.cx.schema.conform(value, output, Extra::Refuse);
         // An output that is no object is written `{ value .. }`.
         let conformed = conform(&record).or_else(|mismatch| match record.members() {
             [(member, value)] if member == "value" && mismatch.path.is_empty() => conform(value),

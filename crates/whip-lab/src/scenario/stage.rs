@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use whip_compiler::scenario::{Given, Run, Script, Stub};
+use whip_compiler::scenario::{Given, Run, Script, Stub, Stubbed};
 use whip_engine::{
     Action, Archive, Command, Drive, Engine, EngineError, Host, Input, Launch, Limits, Rejection,
     Settings, Ticket,
@@ -10,9 +10,9 @@ use whip_engine::{
 use whip_ir::{
     Admission, EffectKind, Ending, InstanceId, Job, Origin, Outcome, Program, Report, Timestamp,
 };
-use whip_kernel::Budget;
+use whip_kernel::{Budget, Reply};
 use whip_providers::files::FileError;
-use whip_store::{Journal, Sqlite, StoreError};
+use whip_store::{Journal, QuestionRow, Sqlite, StoreError};
 use whip_workspace::Workspace;
 use whip_workspace::tracker::{By, NewIssue};
 
@@ -144,6 +144,9 @@ impl<'a> Stage<'a> {
     /// Rules fire at the start, and each pass judges timers and deadlines by `clock`.
     fn run_rounds(&mut self, rounds: u64, clock: Timestamp) -> Result<(), StageError> {
         let start = self.now;
+        if rounds == 0 {
+            self.engine.round(start)?;
+        }
         for _ in 0..rounds {
             let before = self.engine.productive_rounds();
             for (now, drive) in
@@ -168,8 +171,36 @@ impl<'a> Stage<'a> {
             self.engine.round(self.now)?;
             self.engine.take_activity();
             self.engine.take_actions().into_iter().try_for_each(|action| self.act(action))?;
+            if !self.engine.is_busy() {
+                self.answer_a_question()?;
+            }
         }
         Ok(())
+    }
+
+    fn stub(&self, subject: &Stubbed) -> Option<&'a Stub> {
+        self.stubs.iter().find(|stub| stub.subject == *subject)
+    }
+
+    /// The oldest that has a stub. One at a time, as its answer may retire the others.
+    fn answer_a_question(&mut self) -> Result<(), StageError> {
+        for question in self.engine.archive().journal.questions(u32::MAX)? {
+            let Some(reply) = self.reply_to(&question) else { continue };
+            let answer = Command::Answer { effect: question.effect, reply, by: "test".into() };
+            self.engine.submit(Input::Command(Ticket(0), question.instance, answer));
+            break;
+        }
+        Ok(())
+    }
+
+    fn reply_to(&self, question: &QuestionRow) -> Option<Reply> {
+        let state = self.engine.state(question.instance)?;
+        let effect = state.effects.get(&question.effect)?;
+        let name =
+            state.requester(effect).1.handle(state.request_of(effect).handle).name.clone()?;
+        let answer = self.stub(&Stubbed::Named(EffectKind::Ask, name))?.value.as_ref()?.to_text();
+        let has_choices = !question.input.get("choices").is_null();
+        Some(if has_choices { Reply::Choice(answer) } else { Reply::Text(answer) })
     }
 
     fn act(&mut self, action: Action) -> Result<(), StageError> {
@@ -192,10 +223,13 @@ impl<'a> Stage<'a> {
         if matches!(job.kind(), Read | Write | Import | Export) {
             return Ok(self.files.perform(job)?);
         }
-        let stub = self
-            .stubs
-            .iter()
-            .find(|it| it.kind == job.kind() && job.target.as_ref() == Some(&it.target));
+        let (kind, rule) = (job.kind(), &job.site.workflow().rules[job.site.rule]);
+        let name = rule.handle(job.site.request().handle).name.clone();
+        let subjects = [
+            name.map(|it| Stubbed::Named(kind, it)),
+            job.target.clone().map(|it| Stubbed::Callee(kind, it)),
+        ];
+        let stub = subjects.iter().flatten().find_map(|subject| self.stub(subject));
         let outcome = match stub {
             Some(Stub { value: Some(value), .. }) => Outcome::Completed(value.clone()),
             _ => stand_in::outcome(job, stub.map_or(Ending::Completed, |stub| stub.ending)),

@@ -13,6 +13,8 @@ pub enum ScenarioClause {
     Given(Given),
     StubAgent(Name, Stub<Name>),
     StubCoercion(Name, Stub<Fields>),
+    /// By the name after `as`.
+    StubEffect(Name, Stub<Returned>),
     Run(Run),
     Expect(Expectation),
 }
@@ -25,6 +27,12 @@ pub enum Given {
     Clock(Name),
     Issue { tracker: Name, fields: Fields },
     File { store: Name, path: Name, content: Name },
+}
+
+#[derive(Debug)]
+pub enum Returned {
+    Text(Name),
+    Record(Fields),
 }
 
 #[derive(Debug)]

@@ -1,7 +1,7 @@
 //! `test` blocks.
 
 use super::{K, Parsed, Parser};
-use crate::ast::{Expectation, Given, Run, Scenario, ScenarioClause, Stub};
+use crate::ast::{Expectation, Given, Returned, Run, Scenario, ScenarioClause, Stub};
 
 const ENDINGS: &[&str] = &["completed", "failed"];
 
@@ -17,10 +17,7 @@ impl Parser<'_> {
         Ok(match &*self.one_of("a clause of a test", &words)? {
             "workflow" => ScenarioClause::Workflow(self.name()?),
             "given" => ScenarioClause::Given(self.given()?),
-            "stub" => match &*self.one_of("something a test can stub", &["agent", "coerce"])? {
-                "agent" => ScenarioClause::StubAgent(self.name()?, self.stub(Self::string)?),
-                _ => ScenarioClause::StubCoercion(self.name()?, self.stub(Self::fields)?),
-            },
+            "stub" => self.stub_clause()?,
             "run" => ScenarioClause::Run(self.run()?),
             _ => ScenarioClause::Expect(self.expectation()?),
         })
@@ -42,6 +39,18 @@ impl Parser<'_> {
                 path: self.following("at", Self::string)?,
                 content: self.string()?,
             },
+        })
+    }
+
+    fn stub_clause(&mut self) -> Parsed<ScenarioClause> {
+        let returned = |p: &mut Self| match p.kind() {
+            K::OpenBrace => p.fields().map(Returned::Record),
+            _ => p.string().map(Returned::Text),
+        };
+        Ok(match &*self.one_of("something a test can stub", &["agent", "coerce", "effect"])? {
+            "agent" => ScenarioClause::StubAgent(self.name()?, self.stub(Self::string)?),
+            "coerce" => ScenarioClause::StubCoercion(self.name()?, self.stub(Self::fields)?),
+            _ => ScenarioClause::StubEffect(self.name()?, self.stub(returned)?),
         })
     }
 
@@ -96,20 +105,20 @@ impl Parser<'_> {
             return Ok(None);
         }
         let times = self.int()?;
-        self.expect("times").map(|()| Some(times))
+        self.one_of("the word `times`", &["times", "time"]).map(|_| Some(times))
     }
 
     fn expected_facts(&mut self) -> Parsed<Expectation> {
         let name = self.dotted_name()?;
-        let (filter, count) = match &*self
-            .one_of("a test of facts", &["exists", "where", "count"])?
-        {
-            "exists" => (None, None),
-            "where" => (Some(self.expr()?), None),
-            _ => {
-                (Some(self.following("where", Self::expr)?), Some(self.following("is", Self::int)?))
-            }
-        };
+        let (filter, count) =
+            match &*self.one_of("a test of facts", &["exists", "where", "count"])? {
+                "exists" => (None, None),
+                "where" => (Some(self.expr()?), None),
+                _ => {
+                    let filter = self.eat("where").then(|| self.expr()).transpose()?;
+                    (filter, Some(self.following("is", Self::int)?))
+                }
+            };
         Ok(Expectation::Facts { name, filter, count })
     }
 }
