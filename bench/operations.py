@@ -2,6 +2,7 @@
 
 import json
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -39,12 +40,12 @@ def costs(**named: Cost) -> dict[str, float]:
     return {**seconds, "megabytes": max(cost.megabytes for cost in named.values())}
 
 
-def consume(meter: Project, numbers: range) -> Cost:
+def consume(meter: Project, numbers: range, name: Callable[[int], str]) -> Cost:
     """Delivers signals and runs their rules, in batches that a busy sender might make."""
 
     def deliveries(batch: range) -> Iterator[str]:
         common = {"instance": "last", "signal": "meter.read", "payload": {"units": 1}}
-        return (json.dumps({**common, "delivery_id": f"d{number}"}) for number in batch)
+        return (json.dumps({**common, "delivery_id": name(number)}) for number in batch)
 
     parts = []
     for start in range(0, len(numbers), 10 * SAMPLE):
@@ -53,12 +54,16 @@ def consume(meter: Project, numbers: range) -> Cost:
     return Cost(sum(part.seconds for part in parts), max(part.megabytes for part in parts))
 
 
-def service(whip: Path, n: int) -> dict[str, float]:
+def service_with_random_ids(whip: Path, n: int) -> dict[str, float]:
+    return service(whip, n, lambda _: str(uuid.uuid4()))
+
+
+def service(whip: Path, n: int, name: Callable[[int], str] = "d{}".format) -> dict[str, float]:
     with project(whip, METER) as meter:
         meter.time(RUN)
-        first = consume(meter, range(SAMPLE))
-        between = consume(meter, range(SAMPLE, n - SAMPLE))
-        last = consume(meter, range(n - SAMPLE, n))
+        first = consume(meter, range(SAMPLE), name)
+        between = consume(meter, range(SAMPLE, n - SAMPLE), name)
+        last = consume(meter, range(n - SAMPLE, n), name)
         restart = meter.time("run --instance last")
         meter.time("facts last")
         if f'{{"units":{n}}}' not in meter.output():
@@ -94,5 +99,6 @@ def reports(whip: Path, n: int) -> dict[str, float]:
 
 
 OPERATIONS: dict[str, Callable[[Path, int], dict[str, float]]] = {
-    operation.__name__: operation for operation in (service, waiting, reports, list_page)
+    operation.__name__: operation
+    for operation in (service, service_with_random_ids, waiting, reports, list_page)
 }

@@ -1,10 +1,12 @@
 //! The journal of every instance, and the small tables that answer questions across instances.
 
+mod delivery;
 mod ownership;
 mod prune;
 mod read;
 mod write;
 
+pub use delivery::Delivery;
 pub use read::{InstanceRow, Letter, Page, QuestionRow};
 pub use write::{NewInstance, Tail, Writes};
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use whip_ir::{Digest, Failure, InstanceId, Outcome, Text, Value};
 use whip_kernel::{Birth, Instance, Refusal, Version};
+use whip_store::Delivery;
 
 use super::{Engine, Origin, Work};
 use crate::{
@@ -116,17 +117,17 @@ impl Engine {
     pub(super) fn absorbed(
         &mut self,
         id: InstanceId,
-        key: Digest,
+        key: &Delivery,
     ) -> Result<Option<u64>, EngineError> {
         let Some(resident) = self.residents.get(&id) else { return Ok(None) };
         let mut admissions = self.archive.journal.absorbed(id, key)?;
-        admissions.extend(resident.absorbed.get(&key));
+        admissions.extend(resident.absorbed.get(key));
         Ok(admissions
             .into_iter()
             .find(|sequence| !resident.instance.state().is_abandoned(*sequence)))
     }
 
-    pub(super) fn absorb(&mut self, id: InstanceId, key: Digest, sequence: u64) {
+    pub(super) fn absorb(&mut self, id: InstanceId, key: Delivery, sequence: u64) {
         self.residents.entry(id).and_modify(|resident| {
             resident.absorbed.insert(key, sequence);
         });
@@ -204,8 +205,8 @@ impl Engine {
             refused => return Ok(refused.map(|refused| refused.map(|_| (0, Detail::None)))),
         };
         let key = match &delivery {
-            Some(delivery) => Digest::of_parts(["delivery", &name, delivery]),
-            None => Digest::of_parts(["payload", &name, &payload.to_string()]),
+            Some(delivery) => Delivery::new("delivery", &name, delivery),
+            None => Delivery::new("payload", &name, &payload.to_string()),
         };
         self.admit_once(id, Some(key), &payload, |instance| {
             instance.receive(name, payload.clone()).map(|sequence| (sequence, payload.clone()))
@@ -219,18 +220,18 @@ impl Engine {
         fields: &Value,
     ) -> Result<Option<Done>, EngineError> {
         let delivery = fields.get("delivery_id").as_str();
-        let key = delivery.map(|delivery| Digest::of_parts(["message", channel, delivery]));
+        let key = delivery.map(|delivery| Delivery::new("message", channel, delivery));
         self.admit_once(id, key, fields, |instance| instance.message(channel, fields))
     }
 
     fn admit_once(
         &mut self,
         id: InstanceId,
-        key: Option<Digest>,
+        key: Option<Delivery>,
         given: &Value,
         admit: impl FnOnce(&mut Instance) -> Result<(u64, Value), Refusal>,
     ) -> Result<Option<Done>, EngineError> {
-        if let Some(first) = key.map(|key| self.absorbed(id, key)).transpose()?.flatten() {
+        if let Some(first) = key.as_ref().map(|key| self.absorbed(id, key)).transpose()?.flatten() {
             return Ok(Some(Ok((first, Detail::Duplicate(given.clone())))));
         }
         let admitted = self.update(id, admit);

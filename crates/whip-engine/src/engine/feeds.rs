@@ -2,8 +2,9 @@
 
 use std::mem;
 
-use whip_ir::{ChannelProvider, Digest, Feed, InstanceId, Origin, READY_ISSUE, Text, text};
+use whip_ir::{ChannelProvider, Feed, InstanceId, Origin, READY_ISSUE, Text, text};
 use whip_kernel::Version;
+use whip_store::Delivery;
 
 use super::Engine;
 use crate::{Action, EngineError, Polled};
@@ -96,8 +97,8 @@ impl Engine {
             let Some(unit) = self.change(id, |it| it.observation_key(&source, &observation)) else {
                 break;
             };
-            let key = Digest::of_parts(["source", &source, &unit]);
-            if self.absorbed(id, key)?.is_none() {
+            let key = Delivery::new("source", &source, &unit);
+            if self.absorbed(id, &key)?.is_none() {
                 let sequence = self.update(id, |instance| match &feed {
                     Feed::Inbox { channel } => {
                         instance.observe_message(&source, channel, &observation.fields)

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use foldhash::{HashMap, HashSet};
 use whip_ir::{Digest, EffectId, InstanceId, Timestamp, Usage};
 use whip_kernel::{Instance, InstanceStatus};
+use whip_store::Delivery;
 
 use super::Engine;
 use super::feeds::Feeds;
@@ -20,7 +21,7 @@ pub(super) struct Resident {
     pub snapshots: Snapshots,
     pub start_key: Option<Digest>,
     /// The keys absorbed since the last commit, with their sequence numbers.
-    pub absorbed: HashMap<Digest, u64>,
+    pub absorbed: HashMap<Delivery, u64>,
     /// Its share of [`Tree::committed`].
     pub counted: Usage,
     pub alarm: Option<Timestamp>,

@@ -141,16 +141,16 @@ fn ids_are_found_by_prefix_and_the_newest_root_skips_children() {
 
 #[test]
 fn pruning_takes_an_old_ended_tree_whole_and_nothing_else() {
-    let mut journal = journal();
+    let (mut journal, delivery) = (journal(), whip_store::Delivery::new("delivery", "a.b", "1"));
     commit(&mut journal, |writes| {
         writes.status(FIRST, "completed");
-        writes.absorb(FIRST, Digest::of("delivery"), 3);
+        writes.absorb(FIRST, delivery.clone(), 3);
         writes.ask(SECOND, EffectId(1), at(2), &object! { "prompt": "Well?" });
     })
     .unwrap();
     assert_eq!(journal.prune(at(0), false).unwrap(), []);
     assert_eq!(journal.prune(at(5), true).unwrap(), [FIRST, CHILD]);
-    assert_eq!(journal.absorbed(FIRST, Digest::of("delivery")).unwrap(), [3]);
+    assert_eq!(journal.absorbed(FIRST, &delivery).unwrap(), [3]);
     assert_eq!(journal.prune(at(5), false).unwrap(), [FIRST, CHILD]);
     assert_eq!(
         (journal.instances().unwrap().len(), journal.questions(u32::MAX).unwrap().len()),

@@ -1,6 +1,6 @@
 use whip_ir::{Digest, EffectId, InstanceId, Text, Timestamp, Value, text};
 
-use super::{Journal, ROWS_PER_INSTANCE, UPDATED_AT};
+use super::{Delivery, Journal, ROWS_PER_INSTANCE, UPDATED_AT};
 use crate::{Param, Row, StoreError, params};
 
 #[derive(Clone, Debug)]
@@ -145,10 +145,14 @@ impl Journal {
     }
 
     /// The sequence numbers of the events that admitted this key. A restore can make it several.
-    pub fn absorbed(&mut self, instance: InstanceId, key: Digest) -> Result<Vec<u64>, StoreError> {
+    pub fn absorbed(
+        &mut self,
+        instance: InstanceId,
+        delivery: &Delivery,
+    ) -> Result<Vec<u64>, StoreError> {
         let query = "SELECT sequence FROM absorbed
-                     WHERE instance = (SELECT ordinal FROM instances WHERE id = $1) AND digest = $2";
-        self.select(query, &params![instance, key], |row| row.get(0))
+                     WHERE instance = (SELECT ordinal FROM instances WHERE id = $1) AND digest IN ($2, $3)";
+        self.select(query, &params![instance, &delivery.key[..], delivery.digest], |row| row.get(0))
     }
 
     /// The newest edition of an attachment, up to some edition. None if it is missing or corrupt.

@@ -1,7 +1,7 @@
 use whip_ir::limits::MIB;
 use whip_ir::{Digest, EffectId, InstanceId, Timestamp, Value};
 
-use super::ROWS_PER_INSTANCE;
+use super::{Delivery, ROWS_PER_INSTANCE};
 use crate::{Param, params};
 
 /// The smallest limit on a row among the databases that we run on is 2 MB.
@@ -171,8 +171,8 @@ impl<'a> Writes<'a> {
         self.push(Statement::Status, params![instance, status]);
     }
 
-    pub fn absorb(&mut self, instance: InstanceId, key: Digest, sequence: u64) {
-        self.push(Statement::Absorb, params![instance, key, sequence]);
+    pub fn absorb(&mut self, instance: InstanceId, delivery: Delivery, sequence: u64) {
+        self.push(Statement::Absorb, params![instance, delivery.key, sequence]);
     }
 
     pub fn ask(&mut self, instance: InstanceId, effect: EffectId, at: Timestamp, input: &Value) {

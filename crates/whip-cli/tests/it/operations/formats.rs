@@ -27,6 +27,11 @@ fn a_store_of_every_released_format_opens_whole_and_runs_on() {
         sandbox.copy(&kept.join("store"), ".whipplescript");
         assert_reports_hold(&sandbox, &kept.join("reports"));
 
+        let order = r#"{"item": "hinge", "price": 1, "due": "2030-01-01T09:00:00Z"}"#;
+        let again =
+            ["signal", "last", "--name", "order.placed", "--delivery-id", "hinge", "--data", order];
+        assert_eq!(sandbox.json(again)["duplicate"], true);
+
         let question = sandbox.json(["inbox"])[0]["inbox_item_id"].take();
         sandbox.ok(["inbox", "answer", question.as_str().unwrap(), "--choice", "yes"]);
         sandbox.report("run --instance last");
