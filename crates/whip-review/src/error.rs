@@ -12,6 +12,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("the contracts of this folder are in `{}`; run there, or name it with --root", .0.display())]
+    ContractsAbove(std::path::PathBuf),
     #[error("`{}`: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
     #[error("cannot list the files: {0}")]

@@ -58,7 +58,11 @@ impl Project {
         state_folder: Option<&Path>,
         environment: &Environment,
     ) -> Result<Self> {
+        let is_default = root == Path::new(".");
         let root = root.read_dir().and_then(|_| root.canonicalize()).map_err(Error::at(root))?;
+        if let Some(above) = governing_folder(&root).filter(|it| is_default && *it != root) {
+            return Err(Error::ContractsAbove(above.into()));
+        }
         Ok(Self {
             state_folder: root.join(state_folder.unwrap_or(STATE_FOLDER.as_ref())),
             environment: environment.clone(),
@@ -120,4 +124,11 @@ impl Opened<'_> {
     pub(crate) fn project(&self) -> &Project {
         self.snapshot.as_ref().map_or(self.origin, |snapshot| &snapshot.project)
     }
+}
+
+/// The nearest folder with contracts, from this one up to the top of its repository.
+fn governing_folder(folder: &Path) -> Option<&Path> {
+    let top = folder.ancestors().find(|it| it.join(".git").exists())?;
+    let mut within = folder.ancestors().take_while(|it| it.starts_with(top));
+    within.find(|it| it.join(crate::contract::FOLDER).is_dir())
 }

@@ -35,7 +35,10 @@ pub enum Refusal {
         "the evidence cites no line that the diff changed or is next to, and no deleted or emptied file"
     )]
     MissesTheChange,
-    #[error("only the contract changed, so first settle a full check of it as `verified`")]
+    #[error(
+        "only the contract changed, so first settle a full check of it (`check --contract NAME`) as \
+         `verified`; then run `check --base` again, and record this"
+    )]
     NeedsFullCheck,
     #[error("overriding `failed` needs evidence from a file that the model flagged: {}", list(.0))]
     MissesTheFlagged(Vec<String>),

@@ -137,3 +137,13 @@ fn an_inventory_has_the_governed_files_and_is_counted_when_too_long_to_list() {
     let counted = json!({ "files_per_folder": { "deep": 400, "s": 3 } });
     assert_eq!(super::state_of(&repo.model.last())["subject"]["inventory"], counted);
 }
+
+#[test]
+fn a_subfolder_does_not_pass_for_want_of_the_contracts_above_it() {
+    let repo = Repo::new();
+    repo.write("src/b.txt", "text");
+    let mut command = repo.command(["review", "check", "--dry-run"]);
+    command.current_dir(repo.path("src"));
+    let ran = crate::sandbox::Ran::of(command, "");
+    assert!(ran.code == 2 && ran.stderr.contains("--root"), "{ran:?}");
+}
