@@ -21,6 +21,9 @@ pub enum ModelError {
     Truncated,
     #[error("the model's reply is invalid: {0}")]
     InvalidOutput(String),
+    /// `text` says where, and may quote the reply.
+    #[error("the model's reply does not have the declared type")]
+    WrongType { text: String },
 }
 
 impl ModelError {
@@ -35,7 +38,9 @@ impl ModelError {
                 failure.class(ErrorClass::ProviderError)
             }
             Self::Network(_) | Self::TimedOut(_) => failure.class(ErrorClass::Network),
-            Self::Truncated | Self::InvalidOutput(_) => failure.class(ErrorClass::InvalidOutput),
+            Self::Truncated | Self::InvalidOutput(_) | Self::WrongType { .. } => {
+                failure.class(ErrorClass::InvalidOutput)
+            }
         }
     }
 
@@ -45,6 +50,7 @@ impl ModelError {
             Self::Status { text, .. }
             | Self::Reported { text }
             | Self::Malformed { text }
+            | Self::WrongType { text }
             | Self::Refused { text } => Some(text.as_str()).filter(|text| !text.is_empty()),
             Self::Network(_) | Self::TimedOut(_) | Self::Truncated | Self::InvalidOutput(_) => None,
         }

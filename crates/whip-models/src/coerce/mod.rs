@@ -80,7 +80,9 @@ impl<'a> Coercion<'a> {
         let text = reply.whole()?.text;
         match self.decode(&text) {
             Ok(value) => Ok(Verdict::Accepted(value)),
-            Err(unfit) if self.is_repairing() => Err(ModelError::InvalidOutput(unfit.to_string())),
+            Err(unfit) if self.is_repairing() => {
+                Err(ModelError::WrongType { text: unfit.to_string() })
+            }
             Err(_) => {
                 self.repair(&text);
                 Ok(Verdict::Repair(text))

@@ -153,7 +153,7 @@ fn a_mismatch_is_quoted_back_once_and_then_fails() {
     };
     assert_eq!(said.text, wrong);
     assert!(complaint.contains("`urgent` must be a bool"), "{complaint}");
-    assert!(matches!(coercion.judge(saying(wrong)), Err(ModelError::InvalidOutput(_))));
+    assert!(matches!(coercion.judge(saying(wrong)), Err(ModelError::WrongType { .. })));
 }
 
 #[test]
