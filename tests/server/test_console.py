@@ -1,5 +1,6 @@
 """The console, in a real browser."""
 
+import json
 import shutil
 from collections.abc import Iterator
 
@@ -50,10 +51,12 @@ def test_a_person_starts_a_workflow_answers_it_and_sees_it_complete(
     page.get_by_label("Token").fill(TOKEN)
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Inbox").click()
+    page.get_by_label("Your name").fill("reviewer")
     page.get_by_role("button", name="approve").press("Enter")
     expect(page.get_by_text("No question waits")).to_be_visible()
     expect(watcher.get_by_role("heading", level=1)).to_contain_text("completed")
     expect(watcher.locator("#standing")).to_contain_text("approve: Printer")
+    assert '"answered_by": "reviewer"' in json.dumps(server.whip("log", "last"))
     given = server.whip("status", "last")["instance"]["input"]
     assert given == {"ticket": {"title": "Printer", "priority": "high", "seats": 3}}
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 use whip_compiler::Options;
 use whip_engine::Archive;
-use whip_ir::{AgentKind, InstanceId, Program, SignedDuration};
+use whip_ir::{AgentKind, EffectKind, InstanceId, Program, SignedDuration};
 use whip_kernel::{Budget, Version};
 use whip_models::Model;
 use whip_models::fixture::{self, Fixture, Forced};
@@ -145,6 +145,13 @@ pub(crate) fn duration(text: &str) -> Result<SignedDuration, BadFlag> {
     seconds.map(SignedDuration::from_secs).ok_or(BadFlag::Duration)
 }
 
+/// A script of the manifest has a target, and a command has none.
+fn runs_commands(program: &Program) -> bool {
+    let rules = program.workflows.values().flat_map(|workflow| workflow.rules.values());
+    let mut requests = rules.flat_map(|rule| rule.requests.values());
+    requests.any(|request| request.kind == EffectKind::Exec && request.target.is_none())
+}
+
 impl RootFlag {
     pub(crate) fn options(&self) -> Options {
         Options { root: self.root.clone(), ..Options::default() }
@@ -231,6 +238,9 @@ impl WorkerFlags {
             stdout_is_reserved: context.out.json,
             ..WorldSettings::from_environment(environment, context.stores.local_path())
         };
+        if world.exec_allow.is_empty() && program.is_some_and(runs_commands) {
+            warn("warning: WHIPPLESCRIPT_EXEC_ALLOW lists no command, so each `exec` will fail");
+        }
         let concurrency = context
             .environment
             .text("WHIPPLESCRIPT_WORKER_CONCURRENCY")

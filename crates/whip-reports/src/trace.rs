@@ -81,6 +81,13 @@ pub enum Step {
     },
 }
 
+/// The records as reports give them. That an instance completed is only for the check.
+pub fn listed(records: &[Record]) -> Vec<Record> {
+    let steps =
+        records.iter().map(|record| &record.event).filter(|it| **it != Step::InstanceCompleted);
+    (1..).zip(steps.cloned()).map(|(sequence, event)| Record { sequence, event }).collect()
+}
+
 /// Watches a fold that retains everything.
 #[derive(Default)]
 pub struct Tracer {

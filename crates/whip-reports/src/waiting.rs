@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 use whip_ir::{EffectId, EffectKind, IndexMap, Origin, READY_ISSUE, Text, Value};
-use whip_kernel::{Effect, InstanceStatus, Stage, State};
+use whip_kernel::{Effect, Instance, InstanceStatus, Stage, State};
 
 /// More than an excerpt of a question has room for.
 const WORDS_READ: usize = 100;
@@ -25,6 +25,7 @@ pub struct Wait {
 #[serde(rename_all = "snake_case")]
 pub enum WaitKind {
     Operator,
+    Worker,
     Blocked,
     Timer,
     Person,
@@ -76,6 +77,10 @@ pub fn waits(state: &State) -> Vec<Wait> {
     let effects = unsettled.map(|(id, effect)| (effect_wait(state, effect), command(*id, effect)));
     let all = effects.chain(outside(state).map(|wait| (wait, None)));
     all.for_each(|wait| *waits.entry(wait).or_default() += 1);
+    if waits.is_empty() && Instance::resume(state.clone(), state.updated_at).fire(1) > 0 {
+        let command = format!("whip run --instance {}", state.id);
+        waits.insert(((WaitKind::Worker, "a worker, as a rule is ready".into()), Some(command)), 1);
+    }
     let wait = |(((kind, description), command), count)| Wait { kind, description, command, count };
     waits.into_iter().map(wait).collect()
 }

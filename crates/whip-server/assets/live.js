@@ -85,5 +85,15 @@ document.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
+const by = document.querySelector("input#by");
+if (by instanceof HTMLInputElement) {
+  [by.value, by.hidden] = [localStorage.getItem("by") ?? "", false];
+  by.addEventListener("input", () => localStorage.setItem("by", by.value));
+  document.addEventListener("formdata", (event) => {
+    const isSigned = event.target instanceof HTMLFormElement && "signed" in event.target.dataset;
+    if (isSigned) event.formData.set("by", by.value);
+  });
+}
+
 const source = document.querySelector("main")?.dataset.source;
 if (source) void follow(source);

@@ -25,6 +25,7 @@ const DISCARD_PATIENCE: Duration = Duration::from_secs(5);
 pub(crate) type Shared = axum::extract::State<Arc<App>>;
 
 pub(crate) struct Path<T>(pub T);
+/// A parameter with no value, as a blank field sends, counts as absent.
 pub(crate) struct Query<T>(pub T);
 /// The instance that the path's `id` names.
 pub(crate) struct Instance(pub InstanceId);
@@ -50,8 +51,11 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let query = axum::extract::Query::try_from_uri(&parts.uri);
-        Ok(Self(query.map_err(|refusal| ApiError::invalid(refusal.body_text()))?.0))
+        let pairs = parts.uri.query().unwrap_or_default().split('&');
+        let given = Vec::from_iter(
+            pairs.filter(|pair| pair.split_once('=').is_some_and(|(_, it)| !it.is_empty())),
+        );
+        serde_urlencoded::from_str(&given.join("&")).map(Self).map_err(ApiError::invalid)
     }
 }
 

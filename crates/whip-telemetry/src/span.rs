@@ -46,7 +46,7 @@ pub(crate) fn observe(
     let (started, effect) = (position.open.remove(&id.0)?, state.effects.get(&id)?);
     position.runs += 1;
     let run = Run { state, id, effect, status, record };
-    Some(run.span(allowlist, started, entry.at))
+    Some(run.span(allowlist, effect.began(started), entry.at))
 }
 
 struct Run<'a> {
@@ -80,7 +80,7 @@ impl Run<'_> {
         }))
         .filter(|(_, value)| !value.is_null());
         json!({
-            "traceId": format!("{:.32}", Digest::of(state.id.to_string())),
+            "traceId": format!("{:.32}", Digest::of(state.root().to_string())),
             "spanId": format!("{:.16}", Digest::of(run.as_str())),
             "name": format!("{}.{}", state.requester(effect).0, effect.kind.name()),
             "kind": KIND_INTERNAL,

@@ -14,12 +14,18 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(Args { target, effect }: Args, context: &mut Context) -> Finished {
-    let (id, _) = context.find(&target.instance)?;
+    let (id, mut archive) = context.find(&target.instance)?;
     let effect = effect.map(|name| effect_named(id, &name)).transpose().or_fail(Kind::NotFound)?;
+    let cancelled = archive.state(id)?.swept.len();
     let receipt = context.command(id, Command::Retry(effect))?;
     let report = Retried::of(&receipt);
     context.out.value(&report);
     report.effect_ids.iter().for_each(|effect| context.out.line(format_args!("queued {effect}")));
+    if cancelled > 0 {
+        context.out.hint(format_args!(
+            "also queued {cancelled} effects that the failure cancelled; any that was already sent is sent again"
+        ));
+    }
     context.hint_continue(&receipt);
     Ok(Exit::Done)
 }

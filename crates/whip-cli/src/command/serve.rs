@@ -1,5 +1,5 @@
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -22,8 +22,9 @@ pub(crate) struct Args {
     /// The address to listen on; port 0 picks a free one
     #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:7411", value_parser = address)]
     listen: SocketAddr,
-    #[command(flatten)]
-    root: RootFlag,
+    /// A workflow to serve from a file that has several (repeatable)
+    #[arg(long, value_name = "WORKFLOW")]
+    root: Vec<String>,
     #[command(flatten)]
     worker: WorkerFlags,
     #[command(flatten)]
@@ -59,20 +60,36 @@ pub(super) fn run(args: Args, context: &mut Context) -> Finished {
 
 fn workflows(args: &Args, context: &Context) -> Result<IndexMap<Text, Arc<Program>>, Failure> {
     let mut workflows = IndexMap::new();
+    let options =
+        |root: Option<&String>| args.worker.scripts.options(&RootFlag { root: root.cloned() });
     for file in &args.files {
-        let mut options = args.worker.scripts.options(&args.root);
-        let has_root = |file: &Path| whip_runtime::compile_file(file, &options).is_ok();
-        if args.files.len() > 1 && options.root.is_some() && !has_root(file) {
-            options.root = None;
-        }
-        let program = context.admit(file, &options)?;
-        let name = program.root_workflow().name.clone();
-        if workflows.insert(name.clone(), program).is_some() {
-            let message = format!("two of these files have a workflow `{name}`");
-            return Err(Failure::new(Kind::Usage, message));
+        let is_there = |root: &&String| {
+            whip_runtime::compile_locked(
+                file,
+                context.package_lock.as_deref(),
+                &options(Some(root)),
+            )
+            .is_ok()
+        };
+        let mut roots = Vec::from_iter(args.root.iter().filter(is_there).map(Some));
+        roots.extend(roots.is_empty().then_some(None));
+        for root in roots {
+            let program = context.admit(file, &options(root))?;
+            let name = program.root_workflow().name.clone();
+            if workflows.insert(name.clone(), program).is_some() {
+                return Err(Failure::new(
+                    Kind::Usage,
+                    format!("the workflow `{name}` is given twice"),
+                ));
+            }
         }
     }
-    Ok(workflows)
+    match args.root.iter().find(|root| !workflows.contains_key(root.as_str())) {
+        Some(root) => {
+            Err(Failure::new(Kind::Usage, format!("no file has a workflow `{root}` that compiles")))
+        }
+        None => Ok(workflows),
+    }
 }
 
 fn token(context: &Context) -> Result<Token, Failure> {

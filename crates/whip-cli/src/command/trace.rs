@@ -30,7 +30,7 @@ pub(super) fn run(Args { target, check }: Args, context: &mut Context) -> Finish
     if in_full {
         let report = TraceReport::new(&history, events, evidence);
         context.out.value(&if check {
-            report.checked(tracer.records, breach.as_ref())
+            report.checked(trace::listed(&tracer.records), breach.as_ref())
         } else {
             report
         });
@@ -39,7 +39,7 @@ pub(super) fn run(Args { target, check }: Args, context: &mut Context) -> Finish
             "instance {id} {}, {} events",
             history.state.status, history.state.sequence
         ));
-        tracer.records.iter().for_each(|record| {
+        trace::listed(&tracer.records).iter().for_each(|record| {
             context.out.line(format_args!("{} {}", record.sequence, json!(record.event)))
         });
         match &breach {

@@ -46,7 +46,8 @@ impl State {
     /// A new instance with this one's program, input and authority, and one agent's thread: by
     /// default that of the last to complete a turn.
     pub fn fork(&self, agent: Option<&str>) -> Result<Birth, Refusal> {
-        if self.effects.values().any(|effect| effect.run().is_some()) {
+        if self.effects.values().any(|it| it.run().is_some() && it.kind != whip_ir::EffectKind::Ask)
+        {
             return Err(Refusal::EffectRunning);
         }
         let thread = agent.map_or(self.threads.last(), |agent| self.threads.get_key_value(agent));

@@ -119,6 +119,11 @@ impl Effect {
         Some(self.input.get("deadline_at").as_time().unwrap_or_else(elapsed))
     }
 
+    /// When its work began, given the start of its run. A timer has waited since it was requested.
+    pub fn began(&self, run_started: Timestamp) -> Timestamp {
+        if self.kind == EffectKind::Timer { self.requested_at } else { run_started }
+    }
+
     /// Whether its run lives in the journal alone, and so outlasts any worker.
     pub fn is_durable(&self) -> bool {
         matches!(self.kind.performer(), Performer::Clock | Performer::Person | Performer::Child)

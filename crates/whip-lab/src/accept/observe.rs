@@ -36,7 +36,7 @@ pub(super) fn observed(run: &Run<'_>, actions: &[Action]) -> Json {
     let Run { history, report, .. } = run;
     let state = &history.state;
     let questions = state.effects.keys().filter_map(|id| history.inbox_item(*id));
-    let records = Vec::from_iter(run.trace.iter().map(|record| {
+    let records = Vec::from_iter(trace::listed(run.trace).iter().map(|record| {
         let mut item = json!(record.event);
         item["sequence"] = record.sequence.into();
         item

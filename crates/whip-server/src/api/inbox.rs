@@ -13,6 +13,7 @@ use crate::error::{ApiError, Result};
 use crate::extract::{Body, Path, Query, Shared};
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Wanted {
     #[serde(alias = "queue")]
     tracker: Option<String>,

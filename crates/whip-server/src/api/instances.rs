@@ -41,6 +41,7 @@ pub(super) struct Patience {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Wanted {
     status: Option<InstanceStatus>,
     workflow: Option<String>,
@@ -59,6 +60,7 @@ pub(super) struct Listed {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Explained {
     /// Only this rule or flow.
     rule: Option<String>,
@@ -134,9 +136,8 @@ pub(super) async fn retry(
 pub(super) async fn list(app: Shared, Query(wanted): Query<Wanted>) -> Result<Response> {
     report(app, move |reader| {
         let limit = wanted.limit.map_or(USUAL_PAGE, |limit| limit.get().min(LONGEST_PAGE));
-        let before = wanted.after.filter(|name| !name.is_empty());
-        let before = before.map(|name| reader.archive.resolve(&name)).transpose()?;
-        let workflow = wanted.workflow.as_deref().filter(|name| !name.is_empty());
+        let before = wanted.after.map(|name| reader.archive.resolve(&name)).transpose()?;
+        let workflow = wanted.workflow.as_deref();
         let page = Page { status: wanted.status.map(Into::into), workflow, before, limit };
         let (instances, next) = reader.inspect().page(page)?;
         Ok(Listed { instances, next })

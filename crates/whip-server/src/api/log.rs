@@ -27,6 +27,7 @@ const BATCH: u64 = 1_000;
 const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Wanted {
     /// Only the events after this sequence number.
     #[serde(default)]

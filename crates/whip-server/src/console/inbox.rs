@@ -42,6 +42,12 @@ struct IssueForm {
     labels: String,
 }
 
+impl InboxPage {
+    fn has_more(&self) -> bool {
+        self.frame.questions > u64::from(LISTED)
+    }
+}
+
 pub(super) async fn page(State(app): Shared) -> Result<Response, Refusal> {
     let workflows = app.options.workflows.values().flat_map(|program| program.workflows.values());
     let trackers = workflows.flat_map(|workflow| workflow.trackers.clone()).collect();

@@ -69,7 +69,7 @@ impl Timeline {
 
 /// That of its last run, or else of its wait for one.
 fn period(effect: &Effect, run: Option<&record::Run>) -> (Timestamp, Timestamp) {
-    let start = run.map_or(effect.requested_at, |run| run.started_at);
+    let start = run.map_or(effect.requested_at, |run| effect.began(run.started_at));
     match effect.outcome() {
         Some(_) => (start, run.and_then(|run| run.completed_at).unwrap_or(start)),
         None => (start, whip_runtime::now()),

@@ -57,11 +57,15 @@ fn a_full_queue_is_answered_with_503_until_there_is_room() {
         stream.write_all(&vec![b' '; HTTP_BODY_BYTES - (64 << 10)]).unwrap();
         stream
     };
-    let held = [(); 4].map(|()| unfinished());
+    let mut held = Vec::from([(); 3].map(|()| unfinished()));
     let probe =
         || server.post("/api/issues/WS-9/finish", json!({ "summary": " ".repeat(256 << 10) }));
-    eventually(|| probe().status == 503);
-    assert_eq!(probe().headers["retry-after"], "1");
+    eventually(|| {
+        // A probe may take the room that the last of these needed.
+        held.push(unfinished());
+        let reply = probe();
+        reply.status == 503 && reply.headers["retry-after"] == "1"
+    });
     assert_eq!(server.get("/api/instances").status, 200);
     drop(held);
     eventually(|| probe().status == 404);
