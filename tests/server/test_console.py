@@ -5,8 +5,9 @@ import shutil
 from collections.abc import Iterator
 
 import pytest
-from conftest import TOKEN, Server
 from playwright.sync_api import ConsoleMessage, Page, expect, sync_playwright
+
+from conftest import TOKEN, Server
 
 MARKUP = "<img src=x onerror=alert(1)><b>'\"&amp;</textarea></pre>"
 expect.set_options(timeout=30_000)

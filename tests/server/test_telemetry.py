@@ -2,9 +2,10 @@
 
 import base64
 
-from conftest import Server
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from conftest import Server
 
 
 def test_spans_decode_and_hold_only_allowed_content(server: Server) -> None:
