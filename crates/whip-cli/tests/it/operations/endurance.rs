@@ -43,6 +43,15 @@ fn send_bills(sandbox: &Sandbox, instances: &[String], stop: &AtomicBool) -> usi
     (0..).take_while(|_| !stop.load(Ordering::Relaxed)).map(send).count()
 }
 
+/// Stops the sender however its test ends, so that a failure is not a hang.
+struct Stopping<'a>(&'a AtomicBool);
+
+impl Drop for Stopping<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
 fn restart_any_postgres() {
     if let Ok(control) = std::env::var("WHIP_TEST_POSTGRES_CTL") {
         assert!(
@@ -66,6 +75,7 @@ fn workers_killed_at_random_lose_no_acknowledged_input_and_repeat_no_command() {
     let (stop, mut rng) = (AtomicBool::new(false), fastrand::Rng::with_seed(1));
     let sent = std::thread::scope(|scope| {
         let sender = scope.spawn(|| send_bills(&sandbox, &instances, &stop));
+        let stopping = Stopping(&stop);
         for _ in 0..KILLS {
             std::thread::sleep(Duration::from_millis(rng.u64(..100)));
             workers[rng.usize(..WORKERS)] = Background::start(&sandbox, "worker");
@@ -75,7 +85,7 @@ fn workers_killed_at_random_lose_no_acknowledged_input_and_repeat_no_command() {
         has_paid(sandbox.lines("payments").len() + 10);
         restart_any_postgres();
         has_paid(sandbox.lines("payments").len() + 10);
-        stop.store(true, Ordering::Relaxed);
+        drop(stopping);
         sender.join().unwrap()
     });
 
