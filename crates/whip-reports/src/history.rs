@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use whip_ir::{
     EffectId, EffectKind, InstanceId, Outcome, RunId, Span, Text, Timestamp, Usage, Value,
 };
@@ -18,6 +18,8 @@ pub struct Recorder {
     /// The table row or rule that made each live fact.
     origins: HashMap<FactId, (Span, &'static str)>,
     cuts: Vec<Cut>,
+    /// The state drops a firing that requested nothing.
+    fired: HashSet<Text>,
     runs: Vec<PastRun>,
     /// Into `runs`.
     last_run: HashMap<EffectId, usize>,
@@ -98,6 +100,10 @@ impl Recorder {
         }
         let ended = Some(entry.at);
         match &entry.event {
+            Event::Committed(commit) if matches!(commit.step, Step::Admit { .. }) => {
+                let newest = state.firings.values().next_back();
+                self.fired.extend(newest.map(|firing| state.rule_of(firing).0.clone()));
+            }
             Event::RunStarted { effect, start } => self.start_run(state, *effect, &start.provider),
             Event::CancelRequested { effect, .. } => {
                 self.live_run(*effect).into_iter().for_each(|run| run.cancel_requested = true);
@@ -236,6 +242,10 @@ impl History {
             artifact_count: run.settled.as_ref().map_or(0, EndedRun::artifact_count),
             used: (run.used.calls > 0).then(|| run.used.into()),
         }
+    }
+
+    pub fn has_fired(&self, rule: &str) -> bool {
+        self.past.fired.contains(rule)
     }
 
     pub fn diagnostics(&self) -> &[record::Diagnostic] {

@@ -173,7 +173,7 @@ enum Mark {
 }
 
 /// The workflow's graph, with each part marked by what has become of it.
-fn graph(app: &App, History { state, .. }: &History) -> Option<String> {
+fn graph(app: &App, history @ History { state, .. }: &History) -> Option<String> {
     let (version, workflow) = (state.version(), state.version().workflow());
     let key = (version.id, workflow.name.clone());
     let known = lock(&app.cache.drawings).get(&key).cloned();
@@ -183,6 +183,7 @@ fn graph(app: &App, History { state, .. }: &History) -> Option<String> {
         lock(&app.cache.drawings).entry(key).or_insert(drawing).clone()
     })?;
     let rules = state.firings.values().map(|firing| state.rule_of(firing));
+    let rules = rules.chain(workflow.rules.iter().filter(|(name, _)| history.has_fired(name)));
     let rules = rules.flat_map(|(name, rule)| {
         rule.clauses.iter().cloned().map(Part::Fact).chain([Part::Rule(name.clone())])
     });
