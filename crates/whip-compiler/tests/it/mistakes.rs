@@ -123,3 +123,13 @@ fn colour_is_used_only_when_asked_for() {
     assert!(report.render(true).contains('\x1b'));
     assert!(!report.render(false).contains('\x1b'));
 }
+
+#[test]
+fn a_coercion_declared_twice_with_other_parameters_is_refused() {
+    let source = r#"workflow W() -> int
+        coerce f(a string) -> int "{{ a }}"
+        coerce f(b string) -> int "{{ b }}"
+        rule go when started => { then n <- coerce f("x")  complete result n }"#;
+    let refusal = whip_compiler::compile_text(source, &Default::default()).err().unwrap();
+    assert!(refusal.to_string().contains("`f`"), "{refusal}");
+}

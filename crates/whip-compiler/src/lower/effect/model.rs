@@ -138,7 +138,9 @@ impl<'a> Lowering<'_, 'a> {
         let sites: HashMap<_, _> =
             syntax.parameters.iter().map(|p| (&p.name.value, &p.name)).collect();
         for (name, value, ty) in parameters {
-            self.define(sites[&name], Binding::value(value, ty));
+            // A coercion that is declared twice has been refused, and may differ from itself.
+            let Some(&site) = sites.get(&name) else { return UNKNOWN };
+            self.define(site, Binding::value(value, ty));
         }
         self.typed_prompt(template)
     }
