@@ -145,9 +145,8 @@ impl Context {
 
     /// The workflows that every owned agent may call.
     pub(crate) fn shared_tools(&self) -> Result<Vec<Arc<Program>>, Failure> {
-        let paths = self.environment.text("WHIPPLESCRIPT_HARNESS_TOOLS").unwrap_or_default();
-        let paths = paths.split(',').map(str::trim).filter(|path| !path.is_empty());
-        paths.map(|path| self.compile(path.as_ref(), &Options::default())).collect()
+        let files = whip_runtime::shared_tool_files(&self.environment);
+        files.map(|file| self.compile(&file, &Options::default())).collect()
     }
 
     pub(crate) fn show(&self, report: &Report) {

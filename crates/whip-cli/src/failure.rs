@@ -141,6 +141,7 @@ impl From<whip_runtime::Error> for Failure {
             whip_runtime::Error::Rejected(rejection) => rejection.into(),
             whip_runtime::Error::Input(_) => Self::new(Kind::InvalidInput, error),
             whip_runtime::Error::Setup(_)
+            | whip_runtime::Error::Config(_)
             | whip_runtime::Error::Stores(_)
             | whip_runtime::Error::Settings(_) => Self::new(Kind::Setup, error),
             whip_runtime::Error::Policy(error) => error.into(),

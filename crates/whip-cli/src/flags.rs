@@ -1,6 +1,5 @@
 //! Flags that several commands share.
 
-use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,10 +10,10 @@ use whip_ir::{AgentKind, EffectKind, InstanceId, Program, SignedDuration};
 use whip_kernel::{Budget, Version};
 use whip_models::Model;
 use whip_models::fixture::{self, Fixture, Forced};
-use whip_providers::exec::{ExecProfile, Manifest};
+use whip_providers::exec::{ExecProfile, MANIFEST_VARIABLE, Manifest, PROFILE_VARIABLE};
 use whip_providers::process::Environment;
 use whip_providers::{ModelOptions, ModelSettings, WorldSettings};
-use whip_runtime::Config;
+use whip_runtime::{Config, Scripts};
 
 use crate::context::Context;
 use crate::failure::{Failure, Kind, OrFail};
@@ -31,10 +30,10 @@ pub(crate) struct RootFlag {
 #[command(next_help_heading = "Scripts")]
 pub(crate) struct ScriptFlags {
     /// `dev` runs allowed commands; `hosted` runs only the scripts of a manifest
-    #[arg(long, env = "WHIPPLESCRIPT_EXEC_PROFILE", value_name = "dev|hosted")]
+    #[arg(long, env = PROFILE_VARIABLE, value_name = "dev|hosted")]
     exec_profile: Option<ExecProfile>,
     /// The scripts that `exec NAME with` may run
-    #[arg(long, env = "WHIPPLESCRIPT_SCRIPT_MANIFEST", value_name = "PATH")]
+    #[arg(long, env = MANIFEST_VARIABLE, value_name = "PATH")]
     script_manifest: Option<PathBuf>,
 }
 
@@ -131,9 +130,7 @@ fn provider_kind(name: &str) -> Result<AgentKind, BadFlag> {
 }
 
 pub(crate) fn millionths(dollars: &str) -> Result<u64, BadFlag> {
-    let dollars =
-        dollars.parse::<f64>().ok().filter(|dollars| dollars.is_finite() && *dollars >= 0.0);
-    dollars.map(|dollars| (dollars * 1e6).round() as u64).ok_or(BadFlag::Dollars)
+    dollars.parse().ok().and_then(Budget::millionths).ok_or(BadFlag::Dollars)
 }
 
 /// A duration as a program writes it.
@@ -231,29 +228,17 @@ impl WorkerFlags {
         let models = self
             .models
             .settings(context, Fixture { result, variant: variant.as_deref().map(Into::into) })?;
-        let environment = context.environment.clone().hiding(models.key_variables());
-        let world = WorldSettings {
-            exec_profile: self.scripts.exec_profile.unwrap_or_default(),
-            scripts: self.scripts.manifest()?,
-            stdout_is_reserved: context.out.json,
-            ..WorldSettings::from_environment(environment, context.stores.local_path())
-        };
-        if world.exec_allow.is_empty() && program.is_some_and(runs_commands) {
+        let ScriptFlags { exec_profile, script_manifest } = &self.scripts;
+        let scripts = Scripts { profile: *exec_profile, manifest: script_manifest.as_deref() };
+        let (stores, policy) = (context.stores.clone(), context.policy()?);
+        let mut config =
+            Config::from_environment(stores, &context.environment, models, scripts, policy)
+                .or_fail(Kind::Setup)?;
+        if config.world.exec_allow.is_empty() && program.is_some_and(runs_commands) {
             warn("warning: WHIPPLESCRIPT_EXEC_ALLOW lists no command, so each `exec` will fail");
         }
-        let concurrency = context
-            .environment
-            .text("WHIPPLESCRIPT_WORKER_CONCURRENCY")
-            .map(str::parse::<NonZero<usize>>);
-        let concurrency = concurrency.transpose().map_err(|_| {
-            Failure::new(
-                Kind::Setup,
-                "WHIPPLESCRIPT_WORKER_CONCURRENCY must be a whole number above 0",
-            )
-        })?;
-        let config = Config::new(context.stores.clone(), models, world, context.policy()?);
-        let concurrency = concurrency.map_or(config.concurrency, NonZero::get);
-        Ok(Config { concurrency, repeat_model_calls: self.repeat_model_calls, ..config })
+        config.world.stdout_is_reserved = context.out.json;
+        Ok(Config { repeat_model_calls: self.repeat_model_calls, ..config })
     }
 
     /// For a worker that performs nothing, and so must not trip over the settings for effects.

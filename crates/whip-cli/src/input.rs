@@ -6,6 +6,7 @@ use whip_ir::limits::{IMPORT_BYTES, VALUE_BYTES};
 use whip_ir::{Program, Value};
 use whip_providers::rows::JsonRecords;
 use whip_providers::text;
+use whip_providers::whole_file;
 
 use crate::failure::{Failure, Kind};
 
@@ -22,7 +23,7 @@ pub(crate) fn json_argument(flag: &str, argument: &str) -> Result<Value, Failure
 /// The start input of one instance.
 pub(crate) fn start_input(program: &Program, argument: Option<&str>) -> Result<Value, Failure> {
     let given = argument.map(|argument| json_argument("--input", argument)).transpose()?;
-    let input = given.unwrap_or(Value::Object(Default::default()));
+    let input = given.unwrap_or_default().or_empty();
     let conformed = program.root_workflow().conform_input(&program.schema, &input);
     conformed.map_err(|mismatch| invalid("--input", format_args!("{mismatch}\n{}", shape(program))))
 }
@@ -52,7 +53,7 @@ pub(crate) fn read(flag: &str, path: &Path, limit: usize) -> Result<String, Fail
     let refuse = |cause: &dyn std::fmt::Display| {
         invalid(flag, format_args!("cannot read `{}`: {cause}", path.display()))
     };
-    let bytes = whip_runtime::read_limited(path, limit).map_err(|error| refuse(&error))?;
+    let bytes = whole_file::read_limited(path, limit).map_err(|error| refuse(&error))?;
     text::decode(&bytes).map(Into::into).map_err(|error| refuse(&error))
 }
 

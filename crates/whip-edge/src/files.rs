@@ -2,8 +2,9 @@
 
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use whip_ir::limits::MIB;
 use whip_providers::files::{Contents, Entry, EntryKind, Files, StorePath, Volume, WriteMode};
 use whip_providers::model::DISKLESS_WORKSPACE;
@@ -29,7 +30,7 @@ impl Rows {
         access: Access,
         work: impl FnOnce(&mut dyn Sql) -> Result<T, StoreError>,
     ) -> io::Result<T> {
-        let (database, exists) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (database, exists) = &mut *self.0.lock();
         *exists = *exists || LAYOUT.prepare(&mut **database, access).map_err(io::Error::other)?;
         let done = if *exists { database.transaction(access, work) } else { Ok(T::default()) };
         done.map_err(io::Error::other)

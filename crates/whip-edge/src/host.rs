@@ -15,7 +15,9 @@ use std::sync::OnceLock;
 
 use subtle::ConstantTimeEq;
 use wasm_bindgen::prelude::wasm_bindgen;
+use whip_engine::Command;
 use whip_ir::{Digest, object};
+use whip_operations::Limits;
 use worker::{
     Context, DurableObject, Env, Method, Request, RequestInit, Response, State, durable_object,
     event,
@@ -108,6 +110,13 @@ async fn route(object: &Rc<Object>, mut request: Request) -> Answer {
         (Method::Post, "/signal") => control::signal(object, http::parse(&body)?).await,
         (Method::Post, "/message") => control::message(object, http::parse(&body)?).await,
         (Method::Post, "/answer") => control::answer(object, http::parse(&body)?).await,
+        (Method::Post, "/pause") => control::command(object, Command::Pause).await,
+        (Method::Post, "/resume") => control::command(object, Command::Resume).await,
+        (Method::Post, "/cancel") => control::command(object, Command::Cancel).await,
+        (Method::Post, "/retry") => control::retry(object, http::parse(&body)?).await,
+        (Method::Post, "/budget") => {
+            control::command(object, Command::Budget(http::parse::<Limits>(&body)?.budget()?)).await
+        }
         (Method::Get, "/status") => queries::status(object),
         (Method::Get, "/log") => queries::log(object),
         (Method::Get, "/facts") => queries::facts(object),

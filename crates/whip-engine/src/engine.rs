@@ -14,10 +14,11 @@ mod timeline;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use commit::Draft;
 use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
 use resident::{Queue, Resident, Tree};
 use runs::Flights;
 use serve::Survey;
@@ -327,9 +328,5 @@ impl Engine {
             Work::Input(Input::Poll) => self.poll_again(),
         }
         Ok(())
-    }
-
-    fn workspace(&self) -> MutexGuard<'_, Workspace> {
-        self.workspace.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,7 +1,6 @@
 //! What has been run. A start is durable before its script runs, so a crash repeats nothing.
 
-use std::sync::{Mutex, PoisonError};
-
+use parking_lot::Mutex;
 use whip_ir::{Digest, SignedDuration, Timestamp};
 use whip_store::{Access, Connection, Layout, Sql, StoreError, params};
 
@@ -62,8 +61,6 @@ impl Records {
         access: Access,
         work: impl FnOnce(&mut dyn Sql) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        tokio::task::block_in_place(|| {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).transaction(access, work)
-        })
+        tokio::task::block_in_place(|| self.0.lock().transaction(access, work))
     }
 }

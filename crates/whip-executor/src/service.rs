@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use whip_ir::Digest;
 use whip_providers::Environment;
@@ -69,7 +70,7 @@ impl Executor {
 
     /// Returns when no script waits or runs.
     pub(crate) async fn drained(&self) {
-        let in_hand = Vec::from_iter(self.in_hand().values().cloned());
+        let in_hand = Vec::from_iter(self.in_hand.lock().values().cloned());
         for mut script in in_hand {
             let _ = script.ended.wait_for(Option::is_some).await;
         }
@@ -77,7 +78,7 @@ impl Executor {
 
     /// The script is a task of its own, so a caller that hangs up does not stop it.
     fn take_in_hand(self: &Arc<Self>, script: Checked) -> Result<InHand, Error> {
-        let (effect, mut all) = (script.effect(), self.in_hand());
+        let (effect, mut all) = (script.effect(), self.in_hand.lock());
         if let Some(known) = all.get(&effect) {
             return Ok(known.clone());
         } else if all.len() >= MOST_IN_HAND {
@@ -88,7 +89,7 @@ impl Executor {
         all.insert(effect, taken.clone());
         tokio::spawn(async move {
             let ended = executor.run_once(script).await;
-            executor.in_hand().remove(&effect);
+            executor.in_hand.lock().remove(&effect);
             announce.send_replace(Some(ended));
         });
         Ok(taken)
@@ -114,9 +115,5 @@ impl Executor {
                 Err(Error::NotRun(cause.into()))
             }
         }
-    }
-
-    fn in_hand(&self) -> MutexGuard<'_, HashMap<Digest, InHand>> {
-        self.in_hand.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -57,6 +57,12 @@ impl Value {
         Self::Object(members.into_iter().map(|(name, value)| (name.into(), value)).collect())
     }
 
+    /// An object with no members in place of null, for input that may be left out.
+    #[must_use]
+    pub fn or_empty(self) -> Self {
+        if self.is_null() { Self::Object(Default::default()) } else { self }
+    }
+
     pub fn array<V: Into<Value>>(items: impl IntoIterator<Item = V>) -> Self {
         Self::Array(items.into_iter().map(Into::into).collect())
     }

@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use whip_ir::Usage;
+use whip_ir::{Blockage, Category, InstanceId, Usage, text};
 
 /// The most that an instance and its descendants may use, over their whole life.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,16 +12,11 @@ pub struct Budget {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Shortfall {
-    #[error(
-        "the budget of {0} model calls is used up; raise it with `whip budget ID --max-calls N`"
-    )]
+    #[error("the budget of {0} model calls is used up")]
     Calls(u64),
-    #[error("the budget of {0} tokens is used up; raise it with `whip budget ID --max-tokens N`")]
+    #[error("the budget of {0} tokens is used up")]
     Tokens(u64),
-    #[error(
-        "the budget of ${} is used up; raise it with `whip budget ID --max-spend USD`",
-        *.0 as f64 / 1e6
-    )]
+    #[error("the budget of ${} is used up", *.0 as f64 / 1e6)]
     Spend(u64),
     #[error(
         "the model has no price, so --max-spend cannot hold; add it to `prices` in a \
@@ -30,7 +25,25 @@ pub enum Shortfall {
     Unpriced,
 }
 
+impl Shortfall {
+    pub fn blockage(self, instance: InstanceId) -> Blockage {
+        let raise = |flag| text!("{self}; raise it with `whip budget {instance} {flag}`");
+        let detail = match self {
+            Self::Calls(_) => raise("--max-calls N"),
+            Self::Tokens(_) => raise("--max-tokens N"),
+            Self::Spend(_) => raise("--max-spend USD"),
+            Self::Unpriced => text!("{self}"),
+        };
+        Blockage { category: Category::Budget, detail }
+    }
+}
+
 impl Budget {
+    /// None if it is no amount of money.
+    pub fn millionths(dollars: f64) -> Option<u64> {
+        (dollars.is_finite() && dollars >= 0.0).then(|| (dollars * 1e6).round() as u64)
+    }
+
     /// Whether one more call may start, given what is used or held by calls in flight.
     pub fn allows(&self, committed: Usage, call: Usage) -> Result<(), Shortfall> {
         let check = |limit: Option<u64>, used: u64, shortfall: fn(u64) -> Shortfall| {

@@ -11,4 +11,4 @@ pub use cuts::{Checkpointed, Clerk, CutError, Restored, checkpoint, restore};
 pub use inspect::Inspector;
 pub use names::{Unknown, effect_named, question_named};
 pub use reply::{Acknowledged, Messaged, Retried, Signalled};
-pub use request::{Incomplete, Message, reply_of};
+pub use request::{Invalid, Limits, Message, reply_of};

@@ -1,8 +1,9 @@
 //! Workers on many machines. Each renews a lease by the server's clock, and listens for hints.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use whip_ir::Text;
 use whip_store::{Access, Layout, Sql, StoreError, params};
 
@@ -69,22 +70,18 @@ impl Roster {
     }
 
     pub fn nudge(&self, worker: &str) -> Result<(), StoreError> {
-        self.db().execute("SELECT pg_notify('whip_' || $1, '')", &params![worker]).map(drop)
+        self.db.lock().execute("SELECT pg_notify('whip_' || $1, '')", &params![worker]).map(drop)
     }
 
     /// Nudges every other worker that serves the whole store.
     pub fn summon(&self) -> Result<(), StoreError> {
         let summon =
             "SELECT pg_notify('whip_' || name, '') FROM workers WHERE serves_all AND name <> $1";
-        self.db().execute(summon, &params![self.name()]).map(drop)
+        self.db.lock().execute(summon, &params![self.name()]).map(drop)
     }
 
     fn exists(&self, query: &str, name: &str) -> Result<bool, StoreError> {
-        Ok(self.db().sql().one(query, &params![name], |_| Ok(()))?.is_some())
-    }
-
-    fn db(&self) -> MutexGuard<'_, Postgres> {
-        self.db.lock().unwrap_or_else(PoisonError::into_inner)
+        Ok(self.db.lock().sql().one(query, &params![name], |_| Ok(()))?.is_some())
     }
 }
 
@@ -92,7 +89,7 @@ impl Drop for Roster {
     fn drop(&mut self) {
         // If this fails, the lease lapses by itself. The nudge ends the listening thread.
         let leave = "WITH gone AS (DELETE FROM workers WHERE name = $1) SELECT pg_notify('whip_' || $1, '')";
-        let _ = self.db().execute(leave, &params![self.name()]);
+        let _ = self.db.lock().execute(leave, &params![self.name()]);
     }
 }
 

@@ -26,6 +26,7 @@ pub mod process;
 pub mod rows;
 mod sidecars;
 pub mod text;
+pub mod whole_file;
 #[cfg(not(target_family = "wasm"))]
 mod world;
 

@@ -143,7 +143,9 @@ impl Recorder {
         self.diagnostics.extend(diagnostic(state, &entry.event, sequence));
     }
 
-    pub fn finish(self, state: State) -> History {
+    pub fn finish(mut self, state: State) -> History {
+        // A recorder that has seen none of the past still knows of these.
+        self.fired.extend(state.firings.values().map(|firing| state.rule_of(firing).0.clone()));
         History { state, past: self }
     }
 

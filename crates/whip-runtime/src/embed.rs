@@ -11,9 +11,12 @@ use whip_engine::{Command, Launch};
 use whip_ir::{InstanceId, Outcome, Program, Text, Value};
 use whip_kernel::Budget;
 use whip_providers::process::Environment;
-use whip_providers::{ModelOptions, ModelSettings, WorldSettings};
+use whip_providers::{ModelOptions, ModelSettings};
 
-use crate::{Config, Error, Handle, Provider, Request, Stop, Stores, Until, Worker};
+use crate::{
+    Config, Error, Handle, Provider, Request, Scripts, Stop, Stores, Until, Worker, compile_file,
+    shared_tool_files,
+};
 
 /// Checks a program that has one workflow and no includes. For others, see [`crate::compile_file`].
 pub fn compile(source: &str) -> Result<Arc<Program>, CompileError> {
@@ -26,11 +29,14 @@ pub fn compile(source: &str) -> Result<Arc<Program>, CompileError> {
 /// Models, keys, allowed commands and the policy come from the environment, as they do for `whip worker`.
 pub struct Runtime {
     handle: Handle,
+    budget: Budget,
     thread: Option<JoinHandle<Result<Stop, Error>>>,
 }
 
 pub struct Builder {
     store: OsString,
+    variables: Vec<(OsString, OsString)>,
+    budget: Budget,
     providers: HashMap<Text, Provider>,
 }
 
@@ -43,9 +49,22 @@ impl Builder {
         self
     }
 
+    /// The most that each new instance may use, with its children.
+    #[must_use]
+    pub fn budget(self, budget: Budget) -> Self {
+        Self { budget, ..self }
+    }
+
+    /// Gives a setting as if the environment had it.
+    #[must_use]
+    pub fn variable(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
     /// Opens or creates the store, and starts the worker.
     pub fn open(self) -> Result<Runtime, Error> {
-        let (sender, opened) = std::sync::mpsc::channel();
+        let ((sender, opened), budget) = (std::sync::mpsc::channel(), self.budget);
         // Everything that blocks happens on this thread, so the caller may be async.
         let thread = std::thread::Builder::new().name("whip".into()).spawn(move || {
             let worker = Worker::new(self.config()?)?;
@@ -53,35 +72,33 @@ impl Builder {
             worker.serve(Until::Stopped, |_, _| {})
         })?;
         match opened.recv() {
-            Ok(handle) => Ok(Runtime { handle, thread: Some(thread) }),
+            Ok(handle) => Ok(Runtime { handle, budget, thread: Some(thread) }),
             Err(_) => Err(thread.join().ok().and_then(Result::err).unwrap_or(Error::Stopped)),
         }
     }
 
     fn config(self) -> Result<Config, Error> {
-        let environment = Environment::new(std::env::vars_os());
+        let environment = Environment::new(std::env::vars_os().chain(self.variables));
         let stores = Stores::new(Some(self.store), &environment)?;
         let environment = environment.hiding(stores.secret_variables());
+        let tool = |file: PathBuf| Ok(Arc::new(compile_file(&file, &Default::default())?.program));
+        let tools = shared_tool_files(&environment).map(tool).collect::<Result<Vec<_>, Error>>()?;
+        let mut policy = crate::load_policy(&environment)?;
+        policy.iter_mut().for_each(|policy| tools.iter().for_each(|tool| policy.share_tool(tool)));
         let options =
-            ModelOptions { store: stores.file().map(PathBuf::from), ..ModelOptions::default() };
-        let models = ModelSettings::new(options, &environment)?;
-        let policy = crate::load_policy(&environment)?.map(Arc::new);
-        let world = WorldSettings::from_environment(
-            environment.hiding(models.key_variables()),
-            stores.local_path(),
-        );
-        Ok(Config {
-            serves_all: true,
-            providers: self.providers,
-            ..Config::new(stores, models, world, policy)
-        })
+            ModelOptions { store: stores.file().map(PathBuf::from), tools, ..Default::default() };
+        let (models, scripts) = (ModelSettings::new(options, &environment)?, Scripts::default());
+        let config =
+            Config::from_environment(stores, &environment, models, scripts, policy.map(Arc::new))?;
+        Ok(Config { serves_all: true, providers: self.providers, ..config })
     }
 }
 
 impl Runtime {
     /// `store` is what `--store` takes.
     pub fn builder(store: impl Into<OsString>) -> Builder {
-        Builder { store: store.into(), providers: HashMap::new() }
+        let (variables, budget, providers) = Default::default();
+        Builder { store: store.into(), variables, budget, providers }
     }
 
     /// Starts an instance, given an object keyed by input name. The start is durable on return.
@@ -109,7 +126,12 @@ impl Runtime {
     ) -> Result<(), Error> {
         let signal =
             Command::Signal { name: name.into(), payload, delivery: delivery.map(Text::from) };
-        self.handle.call(Request::Command(id, signal)).await.map(drop)
+        self.command(id, signal).await
+    }
+
+    /// Pauses, resumes, cancels, retries, sets a budget and so on. It is durable on return.
+    pub async fn command(&self, id: InstanceId, command: Command) -> Result<(), Error> {
+        self.handle.call(Request::Command(id, command)).await.map(drop)
     }
 
     /// Waits for an instance to end, and gives its output or why it has none.
@@ -123,14 +145,13 @@ impl Runtime {
         input: Value,
         key: Option<Text>,
     ) -> Result<InstanceId, Error> {
-        let input = if input.is_null() { Value::Object(Default::default()) } else { input };
-        let input = program.root_workflow().conform_input(&program.schema, &input)?;
+        let input = program.root_workflow().conform_input(&program.schema, &input.or_empty())?;
         let launch = Launch {
             program: program.clone(),
             input,
             key,
             fixture: false,
-            budget: Budget::default(),
+            budget: self.budget,
             drive: None,
         };
         Ok(self.handle.call(Request::Start(Box::new(launch))).await?.instance)

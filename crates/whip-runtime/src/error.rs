@@ -11,6 +11,8 @@ pub enum Error {
     #[error(transparent)]
     Settings(#[from] whip_providers::model::SettingsError),
     #[error(transparent)]
+    Config(#[from] crate::ConfigError),
+    #[error(transparent)]
     Stores(#[from] crate::StoresError),
     #[error(transparent)]
     Policy(#[from] crate::PolicyError),

@@ -2,9 +2,9 @@
 //!
 //! To embed it in a Rust program, start from [`Runtime`]. The `whip` command drives a [`Worker`].
 
+mod config;
 mod embed;
 mod error;
-mod file;
 mod handle;
 mod host;
 pub mod packages;
@@ -16,18 +16,22 @@ mod stores;
 mod tasks;
 mod worker;
 
+pub use config::{Config, ConfigError, Scripts, shared_tool_files};
 pub use embed::{Builder, Runtime, compile};
 pub use error::Error;
-pub use file::{read_limited, write_whole, write_with_mode};
 pub use handle::{Ended, Handle, Request};
 pub use performers::Provider;
 pub use policy::{PINNED_KEY, PolicyError, load_policy, pinned_key, read_envelope};
+pub use presence::is_attended;
 pub use source::{Disk, compile_file, compile_locked};
 pub use stores::{Stores, StoresError};
+pub use whip_engine::Command;
 pub use whip_ir::{Failure, InstanceId, Job, Outcome, Program, Recovery, Value, object};
+pub use whip_kernel::Budget;
 pub use whip_operations::Inspector;
+pub use whip_providers::whole_file::{read_limited, write as write_whole, write_with_mode};
 pub use worker::calls::{Answers, Calls};
-pub use worker::{Config, News, Stop, Until, Worker};
+pub use worker::{News, Stop, Until, Worker};
 
 /// The clock, at the precision that the store keeps.
 pub fn now() -> whip_ir::Timestamp {

@@ -7,8 +7,7 @@ use serde::de::DeserializeOwned;
 use whip_ir::Digest;
 use whip_package::{Lock, LockError, ManifestError, Package};
 use whip_providers::text::{self, NotUnicode};
-
-use crate::source::read_bounded;
+use whip_providers::whole_file::{self, folder_of};
 
 pub const LOCK_FILE: &str = "whip.lock";
 
@@ -44,19 +43,15 @@ fn at<T>(path: &Path, work: impl FnOnce() -> Result<T, Problem>) -> Result<T, Pa
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, PackageError> {
-    at(path, || Ok(serde_json::from_str(&text::decode(&read_bounded(path)?)?)?))
+    at(path, || Ok(serde_json::from_str(&text::decode(&whole_file::read(path)?)?)?))
 }
 
 /// The package goes by the path `shown`.
 pub fn read_manifest(path: &Path, shown: &Path) -> Result<Package, PackageError> {
     at(path, || {
-        let bytes = read_bounded(path)?;
+        let bytes = whole_file::read(path)?;
         Ok(Package::parse(&shown.to_string_lossy(), &text::decode(&bytes)?, Digest::of(&bytes))?)
     })
-}
-
-pub fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// A manifest for the lock at `lock`, which it must not lie outside of even through a link.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use whip_policy::{Envelope, EnvelopeError, Policy, PublicKey};
 use whip_providers::process::Environment;
 use whip_providers::text::{self, NotUnicode};
+use whip_providers::whole_file;
 
 const ENVELOPE: &str = "WHIPPLESCRIPT_IFC_ENVELOPE";
 /// The variable that pins the key which must have signed every policy.
@@ -50,8 +51,7 @@ pub fn pinned_key(environment: &Environment) -> Result<Option<PublicKey>, Policy
 }
 
 pub fn read_envelope(path: &Path, pinned: Option<&PublicKey>) -> Result<Envelope, PolicyError> {
-    let bytes =
-        crate::source::read_bounded(path).map_err(|it| Cause::Unreadable(path.into(), it))?;
+    let bytes = whole_file::read(path).map_err(|it| Cause::Unreadable(path.into(), it))?;
     let text = text::decode(&bytes).map_err(|it| Cause::Encoding(path.into(), it))?;
     Ok(Envelope::parse(&text, pinned).map_err(|it| Cause::Invalid(path.into(), it))?)
 }

@@ -4,7 +4,7 @@ mod local;
 
 use std::sync::Arc;
 
-use whip_ir::{Text, text};
+use whip_ir::{InstanceId, Text, text};
 use whip_postgres::Roster;
 
 use crate::stores::Place;
@@ -43,6 +43,13 @@ pub(crate) fn announce(
         (_, Some(store)) => Arc::new(local::Local::announce(name, store, serves_all, worker)?),
         (_, None) => Arc::new(Alone(name)),
     })
+}
+
+/// Whether a live worker has an instance, or is there to take it up.
+pub fn is_attended(stores: &Stores, id: InstanceId) -> Result<bool, Error> {
+    let owner = stores.journal().tree_of(id)?.and_then(|(_, owner)| owner);
+    let presence = announce(stores, false, Handle(std::sync::mpsc::channel().0))?;
+    Ok(owner.is_some_and(|owner| presence.is_alive(&owner)) || presence.has_server())
 }
 
 impl Presence for Roster {

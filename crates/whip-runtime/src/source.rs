@@ -50,8 +50,3 @@ pub fn compile_locked(
         None => whip_compiler::compile(path, &Disk, options),
     }
 }
-
-/// A file that people write by hand, such as a policy.
-pub(crate) fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
-    crate::read_limited(path, 16 * whip_ir::limits::MIB)
-}

@@ -4,65 +4,30 @@ pub(crate) mod calls;
 mod requests;
 mod serve;
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 use whip_engine::{Action, Engine, EngineError, Input, Settings, Ticket};
-use whip_ir::{IndexSet, InstanceId, Text};
+use whip_ir::{IndexSet, InstanceId};
 use whip_kernel::{Activity, InstanceStatus, State};
-use whip_policy::Policy;
-use whip_providers::{ModelSettings, Models, World, WorldSettings};
+use whip_providers::{Models, World};
 
 use crate::handle::{Message, OnReply};
 use crate::host::{self, NativeHost};
-use crate::performers::{Performers, Provider};
+use crate::performers::Performers;
 use crate::presence::{self, Presence};
 use crate::tasks::Tasks;
-use crate::{Ended, Error, Handle, Inspector, Request, Stores, now};
+use crate::{Config, Ended, Error, Handle, Inspector, Request, now};
 
 /// How often the mailbox is read with no hint, and how often while we wait for a reply.
 const MAIL_PAUSE: Duration = Duration::from_millis(500);
 const REPLY_PAUSE: Duration = Duration::from_millis(20);
 const POLL_PAUSE: Duration = Duration::from_millis(500);
-
-pub struct Config {
-    pub stores: Stores,
-    pub models: ModelSettings,
-    pub world: WorldSettings,
-    pub policy: Option<Arc<Policy>>,
-    /// The most effects in flight at once.
-    pub concurrency: usize,
-    pub repeat_model_calls: bool,
-    /// Runs every instance in the store that needs a worker.
-    pub serves_all: bool,
-    /// Providers written in Rust, by the agent or coercion that each answers.
-    pub providers: std::collections::HashMap<Text, Provider>,
-}
-
-impl Config {
-    pub fn new(
-        stores: Stores,
-        models: ModelSettings,
-        world: WorldSettings,
-        policy: Option<Arc<Policy>>,
-    ) -> Self {
-        let providers = Default::default();
-        Self {
-            stores,
-            models,
-            world,
-            policy,
-            concurrency: 10_000,
-            repeat_model_calls: false,
-            serves_all: false,
-            providers,
-        }
-    }
-}
 
 /// What a worker has to tell whoever watches it.
 #[derive(Debug)]

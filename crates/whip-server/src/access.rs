@@ -13,6 +13,7 @@ use headers::{Authorization, Cookie, HeaderMapExt};
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 use whip_ir::Digest;
+use whip_providers::whole_file;
 
 use crate::app::App;
 use crate::error::{ApiError, Kind};
@@ -74,9 +75,9 @@ impl Token {
 }
 
 fn generate(path: &Path) -> io::Result<()> {
-    let (folder, mut secret) = (std::path::absolute(path)?.with_file_name(""), Digest([0; 32]));
+    let (folder, mut secret) = (whole_file::folder_of(path), Digest([0; 32]));
     getrandom::fill(&mut secret.0).map_err(io::Error::other)?;
-    std::fs::create_dir_all(&folder)?;
+    std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     writeln!(file, "{secret}")?;
     file.as_file().sync_all()?;

@@ -120,5 +120,8 @@ fn commands() -> Vec<Route> {
             instances::retry,
         )
         .gives::<Retried>(),
+        Route::post("/api/instances/{id}/budget", "Set what it may use", instances::budget)
+            .takes::<whip_operations::Limits>()
+            .gives::<Acknowledged>(),
     ]
 }

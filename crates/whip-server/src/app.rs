@@ -1,7 +1,8 @@
 //! What the handlers share: the way to the worker, connections to the store, and the limits on both.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use whip_engine::{Archive, Receipt};
 use whip_ir::InstanceId;
@@ -108,13 +109,13 @@ impl App {
         let app = self.clone();
         let reading = tokio::task::spawn_blocking(move || {
             let stores = &app.options.stores;
-            let idle = lock(&app.idle_readers).pop();
+            let idle = app.idle_readers.lock().pop();
             let mut reader = idle.unwrap_or_else(|| Reader {
                 archive: stores.archive(),
                 workspace: stores.workspace(),
             });
             let done = work(&mut reader);
-            lock(&app.idle_readers).push(reader);
+            app.idle_readers.lock().push(reader);
             drop(turn);
             done
         });
@@ -133,8 +134,4 @@ impl App {
 fn take(from: &Arc<Semaphore>, count: usize) -> Result<OwnedSemaphorePermit> {
     let count = count.try_into().unwrap_or(u32::MAX);
     from.clone().try_acquire_many_owned(count).map_err(|_| ApiError::busy())
-}
-
-pub(crate) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

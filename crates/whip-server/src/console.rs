@@ -8,7 +8,7 @@ mod show;
 mod timeline;
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 
 use askama::Template;
 use axum::Router;
@@ -16,6 +16,7 @@ use axum::http::header;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use parking_lot::Mutex;
 use whip_graph::Drawing;
 use whip_ir::{Digest, InstanceId, Text};
 
@@ -69,6 +70,7 @@ pub(crate) fn router() -> Router<Arc<App>> {
         .route("/", get(instances::page))
         .route("/workflows/{workflow}/start", post(instances::start))
         .route("/instances/{id}", get(instance::page))
+        .route("/instances/{id}/budget", post(instance::budget))
         .route("/instances/{id}/{action}", post(instance::act))
         .route("/instances/{id}/effects/{effect}/retry", post(instance::retry))
         .route("/inbox", get(inbox::page))

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use whip_engine::{Command, Launch, Receipt};
 use whip_ir::{InstanceId, Program, Text, Value};
-use whip_operations::{Unknown, effect_named, question_named, reply_of};
+use whip_operations::{Limits, Unknown, effect_named, question_named, reply_of};
 use whip_reports::record::InboxItem;
 use whip_runtime::Request;
 use whip_workspace::tracker::{By, Change, Issue, NewIssue};
@@ -84,6 +84,17 @@ impl App {
 
     pub(crate) async fn retry(&self, id: InstanceId, effect: &str) -> Result<Receipt> {
         self.command(id, Command::Retry(Some(effect_named(id, effect)?))).await
+    }
+
+    /// A budget covers a whole tree, so it is the root that answers.
+    pub(crate) async fn set_budget(
+        self: &Arc<Self>,
+        id: InstanceId,
+        limits: Limits,
+    ) -> Result<Receipt> {
+        let budget = limits.budget().map_err(ApiError::invalid)?;
+        let root = self.read(move |reader| Ok(reader.archive.row(id)?.root)).await?;
+        self.command(root, Command::Budget(budget)).await
     }
 
     pub(crate) async fn answer(

@@ -1,11 +1,12 @@
 //! Exporting beside a worker, on a thread that never holds it up.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use whip_ir::InstanceId;
 
 use crate::{ExportError, Exporter};
@@ -37,7 +38,7 @@ impl Continuous {
                 (BTreeSet::new(), PAUSE, false, false);
             while !is_last {
                 is_last = stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout);
-                due.append(&mut shared.lock().unwrap_or_else(PoisonError::into_inner));
+                due.append(&mut shared.lock());
                 if due.is_empty() {
                     continue;
                 }
@@ -60,7 +61,7 @@ impl Continuous {
     }
 
     pub fn notice(&self, changed: impl IntoIterator<Item = InstanceId>) {
-        self.changed.lock().unwrap_or_else(PoisonError::into_inner).extend(changed);
+        self.changed.lock().extend(changed);
     }
 
     pub fn finish(self) {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use whip_ir::{InstanceId, Timestamp};
+use whip_providers::whole_file;
 
 /// With no file, nothing is remembered.
 pub struct Cursor(Option<PathBuf>);
@@ -76,18 +77,13 @@ impl Cursor {
         change: impl FnOnce(&mut Positions) -> T,
     ) -> Result<T, CursorError> {
         let _lock = self.with_file(|path| {
-            fs::create_dir_all(folder(path)?)?;
+            fs::create_dir_all(whole_file::folder_of(path))?;
             let file = File::create(path.with_extension("lock"))?;
             file.lock().map(|()| Some(file))
         })?;
         let mut positions = self.read()?;
         let changed = change(&mut positions);
-        self.with_file(|path| {
-            let mut file = tempfile::NamedTempFile::new_in(folder(path)?)?;
-            file.write_all(&serde_json::to_vec(&positions)?)?;
-            file.as_file().sync_data()?;
-            Ok(file.persist(path).map(drop)?)
-        })?;
+        self.with_file(|path| whole_file::write_private(path, &serde_json::to_vec(&positions)?))?;
         Ok(changed)
     }
 
@@ -98,8 +94,4 @@ impl Cursor {
         let Some(path) = self.path() else { return Ok(T::default()) };
         work(path).map_err(|cause| CursorError { path: path.into(), cause })
     }
-}
-
-fn folder(file: &Path) -> io::Result<PathBuf> {
-    Ok(std::path::absolute(file)?.with_file_name(""))
 }

@@ -120,11 +120,7 @@ impl Reader<'_> {
         let line = whip_providers::text::decode(line).or_fail(Kind::InvalidInput)?;
         let delivery: Delivery = serde_json::from_str(&line).or_fail(Kind::InvalidInput)?;
         let id = self.find(delivery.instance)?;
-        let payload = if delivery.payload.is_null() {
-            Value::Object(Default::default())
-        } else {
-            delivery.payload
-        };
+        let payload = delivery.payload.or_empty();
         let (name, delivery) = (delivery.signal, delivery.delivery_id.map(|id| id.to_text()));
         let (sender, reply) = mpsc::sync_channel(1);
         let command = Command::Signal { name: name.clone(), payload, delivery };

@@ -2,6 +2,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use whip_package::{Catalog, Lock, PackageContract, PackageSet};
+use whip_providers::whole_file;
 use whip_runtime::packages::{self, LOCK_FILE, PackageError, Problem};
 
 use crate::context::Context;
@@ -84,7 +85,7 @@ fn lock(paths: &[PathBuf], output: Option<&Path>, context: &mut Context) -> Resu
     let read: Result<Vec<_>, _> = paths.iter().map(|it| packages::read_within(place, it)).collect();
     let lock = Lock::new(&read.or_fail(Kind::InvalidInput)?).or_fail(Kind::InvalidInput)?;
     if let Some(path) = output {
-        whip_runtime::write_whole(path, lock.text().as_bytes()).or_fail(Kind::Io)?;
+        whole_file::write(path, lock.text().as_bytes()).or_fail(Kind::Io)?;
         context.out.line(format_args!("wrote {}", path.display()));
     } else {
         context.out.text(&lock.text());
@@ -156,7 +157,7 @@ impl Sync {
         }
         let lock = Lock::new(&found).map_err(|error| fault("package_set.duplicate_name", error))?;
         if !self.check_only {
-            whip_runtime::write_whole(place, lock.text().as_bytes()).map_err(|error| {
+            whole_file::write(place, lock.text().as_bytes()).map_err(|error| {
                 fault("package_sync.write_failed", format_args!("`{}`: {error}", place.display()))
             })?;
         } else if !std::fs::read(place).is_ok_and(|bytes| bytes == lock.text().as_bytes()) {

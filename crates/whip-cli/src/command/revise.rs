@@ -13,8 +13,7 @@ use crate::output::warn;
 pub(crate) struct Args {
     #[command(flatten)]
     target: InstanceArg,
-    /// The new program
-    /// The program, a `.whip` file
+    /// The new program, a `.whip` file
     file: PathBuf,
     /// Say what would happen, and change nothing
     #[arg(long)]

@@ -1,6 +1,6 @@
 use whip_ir::Verdict;
 use whip_kernel::State;
-use whip_reports::Spend;
+use whip_reports::{Spend, WaitKind};
 use whip_runtime::Inspector;
 
 use super::InstanceArg;
@@ -26,6 +26,11 @@ pub(super) fn run(target: InstanceArg, context: &mut Context) -> Finished {
     out.line(format_args!("effects {}", describe_effects(&state)));
     out.line(describe_spend(&Inspector(&mut archive).spend(&state)?));
     print_outcome(out, &state);
+    let is_running = whip_reports::waits(&state).iter().any(|wait| wait.kind == WaitKind::Run);
+    if is_running && whip_runtime::is_attended(&context.stores, id).is_ok_and(|is| !is) {
+        let command = context.whip(format_args!("run --instance {id}"));
+        context.out.hint(format_args!("its worker has stopped; recover with: {command}"));
+    }
     Ok(Exit::Done)
 }
 

@@ -10,9 +10,12 @@ use serde::{Deserialize, Serialize};
 use whip_compiler::{Options, Sources};
 use whip_engine::{Command, Drive, Launch, Receipt};
 use whip_ir::{InstanceId, Program, Text, Timestamp, Value, object};
-use whip_operations::{Clerk, Inspector, Message, Messaged, Signalled, question_named, reply_of};
+use whip_operations::{
+    Acknowledged, Clerk, Inspector, Limits, Message, Messaged, Retried, Signalled, effect_named,
+    question_named, reply_of,
+};
 use whip_providers::files::{StorePath, WriteMode};
-use whip_reports::Brief;
+use whip_reports::{Brief, Wait};
 
 use super::deployment;
 use super::http::{Answer, Refusal, json};
@@ -33,6 +36,7 @@ pub(super) struct Start {
     input: Option<Value>,
     principal: Option<String>,
     provider: Option<Provider>,
+    budget: Option<Limits>,
     command: Option<CutCommand>,
     cut_id: Option<Text>,
 }
@@ -55,6 +59,7 @@ struct Driven {
     #[serde(flatten)]
     instance: Brief,
     outcome: Standing,
+    waiting: Vec<Wait>,
     /// When the object next wakes by itself.
     wake_at: Option<Timestamp>,
 }
@@ -72,7 +77,8 @@ pub(super) async fn start(object: &Rc<Object>, start: Start) -> Answer {
         || start.root.is_some()
         || start.input.is_some()
         || start.principal.is_some()
-        || start.provider.is_some();
+        || start.provider.is_some()
+        || start.budget.is_some();
     let id = match (object.instance()?, start.command.as_ref()) {
         (Some(id), Some(command)) if !describes_a_start => {
             return cut(object, id, command, start.cut_id);
@@ -93,14 +99,14 @@ pub(super) async fn start(object: &Rc<Object>, start: Start) -> Answer {
         (None, None) => launch(object, start)?,
     };
     let is_parked = object.drive(START_PATIENCE).await?;
-    let (instance, wake_at) =
-        object.with_driver(|driver| Ok((driver.brief(id)?, driver.wake_at()?)))?;
+    let ((instance, waiting), wake_at) =
+        object.with_driver(|driver| Ok((driver.standing(id)?, driver.wake_at()?)))?;
     let outcome = match (instance.status.is_final(), is_parked) {
         (true, _) => Standing::Terminal,
         (false, true) => Standing::Parked,
         (false, false) => Standing::Running,
     };
-    json(&Driven { instance, outcome, wake_at })
+    json(&Driven { instance, outcome, waiting, wake_at })
 }
 
 fn launch(object: &Object, start: Start) -> Result<InstanceId, Refusal> {
@@ -108,12 +114,13 @@ fn launch(object: &Object, start: Start) -> Result<InstanceId, Refusal> {
     crate::check(&program, deployment())?;
     let invalid =
         |cause: &dyn std::fmt::Display| Refusal::bad_request(format_args!("`input`: {cause}"));
-    let input = start.input.unwrap_or(Value::Object(Default::default()));
+    let input = start.input.unwrap_or_default().or_empty();
     let parsed = input.as_str().map(serde_json::from_str).transpose();
     let input = parsed.map_err(|cause| invalid(&cause))?.unwrap_or(input);
     let input = program.root_workflow().conform_input(&program.schema, &input);
     let input = input.map_err(|cause| invalid(&cause))?;
-    let (fixture, budget, drive) = (start.provider.is_some(), Default::default(), Some(Drive::Run));
+    let budget = start.budget.unwrap_or_default().budget()?;
+    let (fixture, drive) = (start.provider.is_some(), Some(Drive::Run));
     object.launch(Launch { program, input, key: None, fixture, budget, drive }, start.principal)
 }
 
@@ -173,7 +180,7 @@ pub(super) async fn signal(
     object: &Rc<Object>,
     Signal { name, data, delivery_id }: Signal,
 ) -> Answer {
-    let payload = data.unwrap_or(Value::Object(Default::default()));
+    let payload = data.unwrap_or_default().or_empty();
     let command = Command::Signal { name: name.clone(), payload, delivery: delivery_id };
     json(&Signalled::of(&name, &deliver(object, object.existing()?, command).await?))
 }
@@ -211,6 +218,22 @@ pub(super) async fn answer(
     object.existing()?;
     deliver(object, id, Command::Answer { effect, reply, by }).await?;
     json(&Inspector(&mut object.archive()).question(id, effect)?)
+}
+
+pub(super) async fn command(object: &Rc<Object>, command: Command) -> Answer {
+    json(&Acknowledged::of(&deliver(object, object.existing()?, command).await?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Retry {
+    effect: Option<String>,
+}
+
+pub(super) async fn retry(object: &Rc<Object>, Retry { effect }: Retry) -> Answer {
+    let id = object.existing()?;
+    let effect = effect.map(|name| effect_named(id, &name)).transpose()?;
+    json(&Retried::of(&deliver(object, id, Command::Retry(effect)).await?))
 }
 
 async fn deliver(

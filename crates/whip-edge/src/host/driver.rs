@@ -1,7 +1,8 @@
 //! The engine's loop, in steps that never wait.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use whip_engine::{
     Action, Archive, Command, Drive, Engine, Input, Launch, Limits, Receipt, Rejection, Settings,
     Ticket,
@@ -9,7 +10,7 @@ use whip_engine::{
 use whip_ir::{InstanceId, Program, Timestamp, text};
 use whip_operations::Clerk;
 use whip_policy::Policy;
-use whip_reports::Brief;
+use whip_reports::{Brief, Wait};
 use whip_workspace::Workspace;
 use worker::console_error;
 
@@ -23,6 +24,8 @@ use super::tasks::Tasks;
 const LIMITS: Limits = Limits { runs: 1_000, descriptors: 64, processes: 4 };
 /// A request is answered before another is made, so one ticket serves them all.
 const TICKET: Ticket = Ticket(0);
+/// What `--repeat-model-calls` is to a native worker.
+const REPEAT_VARIABLE: &str = "WHIPPLESCRIPT_REPEAT_MODEL_CALLS";
 
 pub(super) struct Driver {
     engine: Engine,
@@ -52,8 +55,7 @@ impl Driver {
         let settings = Settings {
             worker: text!("{}", fresh_id()),
             limits: LIMITS,
-            // Objects are evicted as a matter of course, and nobody is there to retry the call.
-            repeat_model_calls: true,
+            repeat_model_calls: object.environment.text(REPEAT_VARIABLE) == Some("1"),
             serves_all: false,
         };
         let mut engine = Engine::new(
@@ -76,10 +78,11 @@ impl Driver {
         self.command(id, Command::Attend(Drive::Run)).map(drop)
     }
 
-    pub(super) fn brief(&mut self, id: InstanceId) -> Result<Brief, Refusal> {
+    pub(super) fn standing(&mut self, id: InstanceId) -> Result<(Brief, Vec<Wait>), Refusal> {
+        let describe = |state: &_| (Brief::of(state), whip_reports::waits(state));
         match self.engine.state(id) {
-            Some(state) => Ok(Brief::of(state)),
-            None => Ok(Brief::of(&self.engine.archive().state(id)?)),
+            Some(state) => Ok(describe(state)),
+            None => Ok(describe(&self.engine.archive().state(id)?)),
         }
     }
 
@@ -92,7 +95,7 @@ impl Driver {
     pub(super) fn wake_at(&self) -> Result<Option<Timestamp>, Refusal> {
         let mut due = vec![self.engine.wake_at()];
         if self.engine.has_followers() {
-            let mut workspace = self.workspace.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut workspace = self.workspace.lock();
             due.extend([self.tasks.poll_at, workspace.next_claim_expiry(Timestamp::now())?]);
         }
         Ok(due.into_iter().flatten().min())

@@ -98,7 +98,7 @@ statuses! {
     crate::Unsupported => 400,
     whip_compiler::CompileError => 400,
     whip_operations::CutError => 400,
-    whip_operations::Incomplete => 400,
+    whip_operations::Invalid => 400,
     Rejection => 400,
     whip_operations::Unknown => 404,
     EngineError => 500,

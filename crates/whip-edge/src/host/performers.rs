@@ -1,7 +1,8 @@
 //! Chooses who performs a job.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use whip_engine::Host;
 use whip_ir::{
     Admission, ChannelProvider, EffectKind, InstanceId, Job, Performer, Program, Report, Timestamp,

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::{AbortHandle, abortable};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use whip_engine::{Input, Polled};
 use whip_ir::{Answer, Feed, InstanceId, Job, Progress, RunId, Text, Timestamp, text};
@@ -29,12 +30,12 @@ enum Message {
 
 impl Mailbox {
     fn post(&self, message: Message) {
-        self.messages.lock().unwrap_or_else(PoisonError::into_inner).push(message);
+        self.messages.lock().push(message);
         self.arrived.notify_one();
     }
 
     fn take(&self) -> Vec<Message> {
-        std::mem::take(&mut self.messages.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.messages.lock())
     }
 }
 

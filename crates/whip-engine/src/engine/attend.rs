@@ -104,7 +104,7 @@ impl Engine {
         let own = |provider| Admission::Start(Start::new(provider, Recovery::Repeat, Pool::None));
         let admission = match job.kind().performer() {
             Performer::Model | Performer::World => self.host.admit(&job),
-            Performer::Workspace => self.workspace().admit(&job, self.now)?,
+            Performer::Workspace => self.workspace.lock().admit(&job, self.now)?,
             Performer::Peer => own("signal"),
             Performer::Child | Performer::Clock | Performer::Person => own("workflow"),
         };

@@ -188,7 +188,7 @@ impl Engine {
             None => self.archive.journal.owed()?,
         };
         if !owed.is_empty() {
-            self.workspace().free(&owed, self.now)?;
+            self.workspace.lock().free(&owed, self.now)?;
             owed.iter().for_each(|id| self.draft.writes.paid(*id));
             self.trackers_changed();
         }
@@ -201,7 +201,7 @@ impl Engine {
         if self.workspace_jobs.is_empty() {
             return Ok(());
         }
-        let reports = self.workspace().perform(&self.workspace_jobs, self.now);
+        let reports = self.workspace.lock().perform(&self.workspace_jobs, self.now);
         let reports = reports?;
         for (job, report) in mem::take(&mut self.workspace_jobs).into_iter().zip(reports) {
             self.submit(Input::Finished(job.run, Box::new(report)));

@@ -64,7 +64,7 @@ impl Engine {
         self.permit(&version).map_err(Failure::new)?;
         let id = self.host.fresh_id();
         let Some(parent) = self.state(run.instance) else { return Ok(()) };
-        let input = if input.is_null() { &Value::Object(Default::default()) } else { input };
+        let input = &input.clone().or_empty();
         let grants = (!grants.items().is_empty()).then_some(grants);
         let birth = Birth {
             version: version.id,

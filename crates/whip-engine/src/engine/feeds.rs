@@ -72,7 +72,8 @@ impl Engine {
         }
         let mut trackers = feeds.trackers.clone();
         for (queue, position) in &mut trackers {
-            let changes = self.workspace().ready_changes(queue, position.unwrap_or(0), self.now);
+            let changes =
+                self.workspace.lock().ready_changes(queue, position.unwrap_or(0), self.now);
             let (next, changes) = changes?;
             let whole = position.replace(next).is_none();
             self.change(id, |instance| instance.follow_issues(queue, changes, whole));

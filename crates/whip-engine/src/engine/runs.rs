@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
 use foldhash::HashMap;
-use whip_ir::{
-    Answer, Blockage, Category, EffectId, InstanceId, Pool, Progress, Report, RunId, Usage, text,
-};
+use whip_ir::{Answer, Category, EffectId, InstanceId, Pool, Progress, Report, RunId, Usage};
 use whip_kernel::{Budget, Instance, Shortfall};
 
 use super::{Engine, Limits};
@@ -208,7 +206,7 @@ impl Engine {
     }
 
     pub(super) fn hold_for_budget(&mut self, run: RunId, shortfall: Shortfall) {
-        let blockage = Blockage { category: Category::Budget, detail: text!("{shortfall}") };
+        let blockage = shortfall.blockage(run.instance);
         self.change(run.instance, |instance| instance.block(run.effect, blockage));
         let tree = self.residents.get(&run.instance).and_then(|it| self.trees.get_mut(&it.root));
         // Calls in flight may use less than they hold, which makes room. No price appears that way.

@@ -1,7 +1,8 @@
 //! An engine in memory, with stubs for its providers and a clock that only a test moves.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use whip_compiler::scenario::{Given, Run, Script, Stub, Stubbed};
 use whip_engine::{
     Action, Archive, Command, Drive, Engine, EngineError, Host, Input, Launch, Limits, Rejection,

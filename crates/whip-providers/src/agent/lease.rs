@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, OwnedMutexGuard};
 use whip_ir::{Failure, InstanceId, SignedDuration, Timestamp, text};
 use whip_workspace::{Acquired, LeaseKey};
 
-use super::tables::Tables;
+use super::Tables;
 use crate::platform;
 
 const TTL: SignedDuration = SignedDuration::from_secs(1_800);
@@ -50,7 +51,7 @@ impl WorkspaceLease {
     /// Waits until `root` holds the lease.
     pub(super) async fn hold(&self, root: InstanceId) -> Result<Hold, Failure> {
         let shared = {
-            let mut holds = self.holds.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut holds = self.holds.lock();
             holds.get(&root).and_then(Weak::upgrade).unwrap_or_else(|| {
                 if holds.len() == holds.capacity() {
                     holds.retain(|_, hold| hold.strong_count() > 0);

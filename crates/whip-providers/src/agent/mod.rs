@@ -5,7 +5,6 @@ mod lease;
 mod mounts;
 mod settings;
 mod skills;
-mod tables;
 mod toolbox;
 mod tools;
 
@@ -14,7 +13,6 @@ pub(crate) use lease::WorkspaceLease;
 pub(crate) use settings::{AgentSettings, Site};
 pub(crate) use skills::Shelf;
 pub use skills::{Skill, SkillError, SkillProblem, Skills};
-pub(crate) use tables::Tables;
 use whip_ir::{Agent, Blockage, Failure, Job, Report, Thread, Value, object, text};
 use whip_models::{Authority, Next, Step, ToolOutput, Transcript, Turn, TurnLimits, fixture};
 
@@ -22,6 +20,10 @@ use self::toolbox::Toolbox;
 use crate::Link;
 use crate::model::record::{self, Ended, TurnRecord};
 use crate::model::{Endpoint, Halt, Host, Journal, ModelSettings, Scrubber};
+
+/// The tracker, coordination and memory. Using them blocks, so that is done only on a thread meant
+/// for blocking.
+pub(crate) type Tables = std::sync::Arc<parking_lot::Mutex<whip_workspace::Workspace>>;
 
 /// A turn that can start.
 pub(crate) struct OwnedTurn {

@@ -159,8 +159,8 @@ impl Mounts {
         let mut pending = match self.list(path) {
             Ok(entries) => entries.into_iter().rev().collect(),
             Err(_) => {
-                let file = self.with(path, |store, inner| store.walk(inner, 1))?.files;
-                Vec::from_iter(file.into_iter().map(|entry| Entry { path: path.clone(), ..entry }))
+                let file = self.with(path, |store, inner| store.readable_file(inner, u64::MAX))?;
+                vec![Entry { path: path.clone(), ..file }]
             }
         };
         let mut files = Vec::new();

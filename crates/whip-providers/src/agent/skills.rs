@@ -124,7 +124,7 @@ impl Skills {
         let folder = self.folder.join(&skill.name);
         let path = folder.join(FILE_NAME);
         let written = fs::create_dir_all(&folder)
-            .and_then(|()| config_file::replace(&folder, &path, &skill.text));
+            .and_then(|()| crate::whole_file::write(&path, skill.text.as_bytes()));
         written.map_err(ConfigError::at(&path))?;
         Ok(Skill { path, ..skill })
     }

@@ -35,8 +35,7 @@ impl Mailbox {
         message: &Outbound,
         repeat: bool,
     ) -> io::Result<(Timestamp, File)> {
-        let folder = self.path.parent().filter(|folder| *folder != Path::new(""));
-        let folder = folder.unwrap_or(Path::new("."));
+        let folder = crate::whole_file::folder_of(&self.path);
         std::fs::create_dir_all(folder)?;
         let mut file = OpenOptions::new().read(true).append(true).create(true).open(&self.path)?;
         file.lock()?;

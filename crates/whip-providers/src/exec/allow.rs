@@ -22,11 +22,11 @@ pub(super) enum NotAllowed {
 }
 
 impl AllowList {
-    /// Entries are separated by colons.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Entries are separated by colons.
     pub fn parse(list: &str) -> Self {
         let entries = list.split(':').map(str::trim).filter(|entry| !entry.is_empty());
         Self(entries.map(str::to_owned).collect())

@@ -73,7 +73,7 @@ impl Manifest {
 
     fn read(path: &Path) -> Result<Self, Problem> {
         let mut manifest: Self =
-            serde_json::from_str(&crate::text::decode(&std::fs::read(path)?)?)?;
+            serde_json::from_str(&crate::text::decode(&crate::whole_file::read(path)?)?)?;
         for (name, script) in &mut manifest.scripts {
             script.sha256 = script.sha256.trim_start_matches("sha256:").to_ascii_lowercase();
             script.validate(name)?;

@@ -19,6 +19,8 @@ pub use manifest::{MANIFEST_VARIABLE, Manifest, ManifestError, Script, ScriptFil
 #[cfg(not(target_family = "wasm"))]
 pub use script::PrivateCopy;
 
+pub const PROFILE_VARIABLE: &str = "WHIPPLESCRIPT_EXEC_PROFILE";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum ExecProfile {

@@ -16,7 +16,7 @@ pub use local::LocalFiles;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use local::is_live_database;
 pub use path::StorePath;
-pub use store::{FileStore, Walk};
+pub use store::FileStore;
 
 use crate::text::NotUnicode;
 

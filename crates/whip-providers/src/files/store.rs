@@ -11,14 +11,6 @@ pub struct FileStore {
     policy: Policy,
 }
 
-/// The readable files below a folder, sorted by path.
-#[derive(Debug)]
-pub struct Walk {
-    pub files: Vec<Entry>,
-    /// Whether there were more than were asked for.
-    pub truncated: bool,
-}
-
 impl FileStore {
     pub fn new(files: Arc<dyn Files>, policy: Policy) -> Self {
         Self { files, policy }
@@ -84,28 +76,11 @@ impl FileStore {
 
     /// The folders and readable files of a folder, sorted by path.
     pub fn list(&self, folder: &str) -> Result<Vec<Entry>, FileError> {
-        self.visible_entries(&self.resolve(folder)?)
-    }
-
-    /// Up to `max_files` readable files at or below `path`. Links below it are not followed.
-    pub fn walk(&self, path: &str, max_files: usize) -> Result<Walk, FileError> {
-        let path = self.resolve(path)?;
-        let start = self.entry(&path)?.filter(|entry| self.is_visible(entry));
-        let mut pending = vec![start.ok_or(FileError::Missing(path))?];
-        let mut files = Vec::new();
-        while let Some(entry) = pending.pop() {
-            match entry.kind {
-                EntryKind::File if files.len() == max_files => {
-                    return Ok(Walk { files, truncated: true });
-                }
-                EntryKind::File => files.push(entry),
-                EntryKind::Directory => {
-                    pending.extend(self.visible_entries(&entry.path)?.into_iter().rev());
-                }
-                EntryKind::Other => {}
-            }
-        }
-        Ok(Walk { files, truncated: false })
+        let folder = self.resolve(folder)?;
+        let mut entries = self.files.list(&folder).map_err(FileError::io(&folder))?;
+        entries.retain(|it| it.kind == EntryKind::Directory || self.policy.read.contains(&it.path));
+        entries.sort_by(|left, right| left.path.cmp(&right.path));
+        Ok(entries)
     }
 
     fn resolve(&self, path: &str) -> Result<StorePath, FileError> {
@@ -118,7 +93,7 @@ impl FileStore {
         self.files.entry(path).map_err(FileError::io(path))
     }
 
-    fn readable_file(&self, path: &str, limit: u64) -> Result<Entry, FileError> {
+    pub(crate) fn readable_file(&self, path: &str, limit: u64) -> Result<Entry, FileError> {
         let path = self.resolve(path)?;
         if !self.policy.read.contains(&path) {
             return Err(FileError::NotReadable(path));
@@ -129,16 +104,5 @@ impl FileStore {
             Some(entry) if entry.bytes > limit => Err(FileError::TooLarge { path, limit }),
             Some(entry) => Ok(entry),
         }
-    }
-
-    fn is_visible(&self, entry: &Entry) -> bool {
-        entry.kind == EntryKind::Directory || self.policy.read.contains(&entry.path)
-    }
-
-    fn visible_entries(&self, folder: &StorePath) -> Result<Vec<Entry>, FileError> {
-        let mut entries = self.files.list(folder).map_err(FileError::io(folder))?;
-        entries.retain(|entry| self.is_visible(entry));
-        entries.sort_by(|left, right| left.path.cmp(&right.path));
-        Ok(entries)
     }
 }

@@ -4,8 +4,9 @@
 //! waits far longer than one call takes.
 
 use std::pin::pin;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use crate::platform::{self, Instant, until};
 
@@ -28,7 +29,7 @@ impl Backlog {
         timeout: Duration,
         call: impl Future<Output = T>,
     ) -> Option<T> {
-        let latest = || self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let latest = || self.latest.lock();
         let (mut call, sent) = (pin!(call), Instant::now());
         let Some(first_deadline) = sent.checked_add(timeout) else { return Some(call.await) };
         let mut deadline = first_deadline;

@@ -1,9 +1,10 @@
 //! Carries model calls over HTTP.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use url::Url;
 use whip_ir::Timestamp;
@@ -144,7 +145,7 @@ impl Providers {
     }
 
     fn at(&self, url: &Url) -> Result<Arc<Provider>, SendError> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.lock();
         if let Some(provider) = known.get(url) {
             return Ok(Arc::clone(provider));
         }

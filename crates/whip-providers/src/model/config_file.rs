@@ -1,13 +1,14 @@
 //! The small JSON files that configure models and their tools.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::fs::{DirBuilder, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::text::{self, NotUnicode};
+use crate::whole_file;
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{}`: {problem}", path.display())]
@@ -53,7 +54,7 @@ impl ConfigError {
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String, ConfigError> {
-    let bytes = fs::read(path).map_err(ConfigError::at(path))?;
+    let bytes = whole_file::read(path).map_err(ConfigError::at(path))?;
     Ok(text::decode(&bytes).map_err(ConfigError::at(path))?.into_owned())
 }
 
@@ -80,13 +81,12 @@ where
     T: DeserializeOwned + Serialize + Default,
     E: From<ConfigError>,
 {
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = whole_file::folder_of(path);
     let _lock = lock(folder).map_err(ConfigError::at(folder))?;
     let mut contents = read_or_default(path)?;
     let result = change(&mut contents)?;
     let json = serde_json::to_string_pretty(&contents).map_err(ConfigError::at(path))?;
-    replace(folder, path, &(json + "\n")).map_err(ConfigError::at(path))?;
+    whole_file::write_private(path, (json + "\n").as_bytes()).map_err(ConfigError::at(path))?;
     Ok(result)
 }
 
@@ -98,13 +98,4 @@ fn lock(folder: &Path) -> io::Result<File> {
     let handle = File::open(folder)?;
     handle.lock()?;
     Ok(handle)
-}
-
-pub(crate) fn replace(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
-    // A temporary file is made with mode 0600.
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    draft.as_file().sync_all()?;
-    draft.persist(path)?;
-    Ok(())
 }

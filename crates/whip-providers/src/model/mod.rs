@@ -16,7 +16,7 @@ pub(crate) mod record;
 mod settings;
 
 use std::fmt::Display;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 pub use bindings::{Binding, Bindings, BindingsError, Surface};
 #[cfg(not(target_family = "wasm"))]
@@ -28,6 +28,7 @@ pub use endpoint::{Endpoint, Rung};
 pub(crate) use journal::{Halt, Journal};
 pub(crate) use keys::Scrubber;
 pub use keys::{Key, KeyError, KeySource, Keys};
+use parking_lot::Mutex;
 pub(crate) use settings::{BaseUrl, Variables};
 pub use settings::{DISKLESS_WORKSPACE, ModelOptions, ModelSettings, SettingsError};
 use whip_ir::{
@@ -71,14 +72,14 @@ enum Plan {
 }
 
 impl Models {
-    /// `workspace` serves the agents' tracker and memory tools, and their lease on the files.
-    pub fn new(settings: ModelSettings, workspace: Arc<Mutex<Workspace>>) -> Self {
+    /// `tables` serve the agents' tracker and memory tools, and their lease on the files.
+    pub fn new(settings: ModelSettings, tables: Arc<Mutex<Workspace>>) -> Self {
         let named_keys = settings
             .key_variables()
             .iter()
             .filter_map(|name| settings.keys.in_variable(name))
             .collect();
-        let tables = Tables(workspace);
+
         let lease = WorkspaceLease::new(tables.clone(), &settings.agents.workspace);
         Self(Arc::new(Host {
             settings,

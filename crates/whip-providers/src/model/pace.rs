@@ -1,7 +1,8 @@
 //! Slows every call to a provider once it has said that they come too fast.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use crate::platform::{Instant, sleep, until};
 
@@ -32,11 +33,11 @@ impl Pace {
         while let Some(due) = self.due().filter(|due| *due > Instant::now()) {
             sleep(until(due)).await;
         }
-        self.state().last_sent = Some(Instant::now());
+        self.state.lock().last_sent = Some(Instant::now());
     }
 
     pub(super) fn throttled(&self, wait: Duration) {
-        let (now, mut state) = (Instant::now(), self.state());
+        let (now, mut state) = (Instant::now(), self.state.lock());
         // Calls that were in flight together are refused together, and count once.
         if state.paused_until.is_none_or(|until| until <= now) {
             state.gap = (state.gap * 2).clamp(FIRST_GAP, LONGEST_GAP);
@@ -45,16 +46,12 @@ impl Pace {
     }
 
     pub(super) fn succeeded(&self) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.gap = if state.gap < NEGLIGIBLE_GAP { Duration::ZERO } else { state.gap * 19 / 20 };
     }
 
     fn due(&self) -> Option<Instant> {
-        let state = self.state();
+        let state = self.state.lock();
         state.paused_until.max(state.last_sent.map(|sent| sent + state.gap))
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

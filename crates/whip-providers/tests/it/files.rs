@@ -23,8 +23,8 @@ fn a_star_stays_within_one_name() {
     let (_folder, store) = desk();
     assert_eq!(store.read_text("./poem.txt", 99).unwrap(), "desk/poem.txt");
     assert!(matches!(store.read("out/deep.txt", 99), Err(FileError::NotReadable(_))));
-    let walked = store.walk(".", 10).unwrap().files;
-    assert_eq!(walked.iter().map(|file| file.path.as_str()).collect::<Vec<_>>(), ["poem.txt"]);
+    let listed = store.list(".").unwrap();
+    assert_eq!(Vec::from_iter(listed.iter().map(|it| it.path.as_str())), ["out", "poem.txt"]);
 }
 
 #[test]

@@ -5,8 +5,9 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::path::Path;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use whip_engine::{Archive, Detail, Drive, Launch};
@@ -15,8 +16,8 @@ use whip_kernel::{Budget, InstanceStatus};
 use whip_providers::process::Environment;
 use whip_providers::{ModelOptions, ModelSettings, WorldSettings};
 
-use super::{Config, Worker};
-use crate::{Error, Provider, Request, Stores};
+use super::Worker;
+use crate::{Config, Error, Provider, Request, Stores};
 
 /// The store holds the key and the answer. The request stays in memory, so no source is copied.
 const WORKFLOW: &str = r#"
@@ -90,7 +91,7 @@ where
 
     /// Adds a call, which [`Self::wait`] carries out. `work` runs only if the key has no answer.
     pub fn start(&mut self, key: &str, work: impl Future<Output = Result<A, E>> + Send + 'static) {
-        lock(&self.slots).insert(key.into(), Slot::Ready(Box::pin(work)));
+        self.slots.lock().insert(key.into(), Slot::Ready(Box::pin(work)));
         self.queued.push(key.into());
     }
 
@@ -143,14 +144,14 @@ where
         for index in (0..self.started.len()).rev() {
             let Some(ended) = self.worker.ending(self.started[index].0)? else { continue };
             let (id, key) = self.started.swap_remove(index);
-            let slot = lock(&self.slots).remove(&key);
+            let slot = self.slots.lock().remove(&key);
             match (ended.outcome, slot) {
                 (Outcome::Completed(answer), _) => return Ok(Some((key, Ok(decode(&answer)?)))),
                 (_, Some(Slot::Failed(error))) => return Ok(Some((key, Err(error)))),
                 // The failure is that of an earlier call.
                 (_, Some(ready)) => {
                     self.worker.engine.archive().journal.delete(&[id])?;
-                    lock(&self.slots).insert(key.clone(), ready);
+                    self.slots.lock().insert(key.clone(), ready);
                     self.queued.push(key);
                 }
                 (_, None) => return Err(Error::Stopped),
@@ -162,7 +163,7 @@ where
 
 async fn perform<A: Serialize, E: Display>(slots: Arc<Slots<A, E>>, job: Job) -> Outcome {
     let key = job.input.get("arguments").get("arg0").to_text();
-    let Some(Slot::Ready(work)) = lock(&slots).remove(&key) else {
+    let Some(Slot::Ready(work)) = slots.lock().remove(&key) else {
         return Failure::new("nobody waits for this call").into();
     };
     match work.await.map(|answer| serde_json::to_string(&answer)) {
@@ -170,7 +171,7 @@ async fn perform<A: Serialize, E: Display>(slots: Arc<Slots<A, E>>, job: Job) ->
         Ok(Err(error)) => Failure::new(error).into(),
         Err(error) => {
             let failure = Failure::new(&error);
-            lock(&slots).insert(key, Slot::Failed(error));
+            slots.lock().insert(key, Slot::Failed(error));
             failure.into()
         }
     }
@@ -216,8 +217,4 @@ fn stores(file: &Path) -> Result<Stores, Error> {
 
 fn decode<A: DeserializeOwned>(answer: &Value) -> Result<A, Error> {
     Ok(serde_json::from_str(&answer.to_text())?)
-}
-
-fn lock<T>(slots: &Mutex<T>) -> MutexGuard<'_, T> {
-    slots.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,7 +1,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use whip_runtime::{Error, Inspector, Outcome, Provider, Recovery, Runtime, Stores, Value, object};
+use whip_runtime::{
+    Budget, Command, Error, Inspector, Outcome, Provider, Recovery, Runtime, Stores, Value, object,
+};
 
 const DOUBLER: &str = r#"
 use std.ingress
@@ -111,5 +113,35 @@ async fn a_bound_provider_gets_its_config_and_is_held_to_the_output_schema() {
         assert_eq!(runtime.wait(id).await.unwrap(), Outcome::Completed(result.into()));
         let history = Inspector(&mut stores.archive()).history(id).unwrap();
         assert_eq!(history.diagnostics().first().map(|it| it.code.as_str()), code);
+    }
+}
+
+#[tokio::test]
+async fn a_budget_holds_calls_back_until_it_is_raised() {
+    let (calls, most) =
+        (Arc::default(), |calls| Budget { calls: Some(calls), ..Budget::default() });
+    let builder = Runtime::builder(":memory:").provider("double", doubler(&calls));
+    let (runtime, program) =
+        (builder.budget(most(0)).open().unwrap(), whip_runtime::compile(DOUBLER).unwrap());
+    let id = runtime.start(&program, seed(1)).await.unwrap();
+    runtime.signal(id, "go.on", object! { "n": 1 }, None).await.unwrap();
+    assert_eq!(calls.load(Ordering::Relaxed), 0);
+
+    runtime.command(id, Command::Budget(most(1))).await.unwrap();
+    assert_eq!(runtime.wait(id).await.unwrap(), Outcome::Completed(Value::Int(3)));
+}
+
+#[tokio::test]
+async fn the_hosted_profile_runs_no_raw_command() {
+    let source = r#"use std.script
+        workflow Shell() -> int
+        rule go when started => { then ran <- exec "true" complete result ran.exit_code }"#;
+    let program = whip_runtime::compile(source).unwrap();
+    for (profile, fails) in [("dev", false), ("hosted", true)] {
+        let builder = Runtime::builder(":memory:").variable("WHIPPLESCRIPT_EXEC_ALLOW", "*");
+        let runtime = builder.variable("WHIPPLESCRIPT_EXEC_PROFILE", profile).open().unwrap();
+        let outcome =
+            runtime.wait(runtime.start(&program, Value::Null).await.unwrap()).await.unwrap();
+        assert_eq!(outcome.failure().is_some(), fails, "{profile}: {outcome:?}");
     }
 }

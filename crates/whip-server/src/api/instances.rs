@@ -77,7 +77,7 @@ pub(super) async fn start(
     let wait = wait.map(Duration::try_from_secs_f64).transpose();
     let wait = wait.map_err(|_| ApiError::invalid("`wait` is a number of seconds"))?;
     let _place = wait.map(|_| app.watcher()).transpose()?;
-    let (input, key) = (input.unwrap_or(Value::Object(Default::default())), key.map(Text::from));
+    let (input, key) = (input.unwrap_or_default().or_empty(), key.map(Text::from));
     let receipt = app.start(program, &input, key.or(delivery), body.room).await?;
     let id = receipt.instance;
     if let Some(patience) = wait
@@ -131,6 +131,14 @@ pub(super) async fn retry(
     Path((_, effect)): Path<(String, String)>,
 ) -> Result<Json<Retried>> {
     Ok(Json(Retried::of(&app.retry(id, &effect).await?)))
+}
+
+pub(super) async fn budget(
+    State(app): Shared,
+    Instance(id): Instance,
+    body: Body,
+) -> Result<Json<Acknowledged>> {
+    Ok(Json(Acknowledged::of(&app.set_budget(id, body.json()?).await?)))
 }
 
 pub(super) async fn list(app: Shared, Query(wanted): Query<Wanted>) -> Result<Response> {

@@ -16,9 +16,9 @@ use whip_reports::{ExplainReport, History, Recorder, Spend, record};
 
 use super::timeline::Timeline;
 use super::{Frame, Refusal, render, show};
-use crate::app::{App, Reader, lock};
+use crate::app::{App, Reader};
 use crate::error::Result;
-use crate::extract::{Instance, Path, Query, Shared};
+use crate::extract::{Body, Instance, Path, Query, Shared};
 
 /// The most facts, children, questions, waits or diagnostics that the page lists.
 const LISTED: usize = 50;
@@ -110,6 +110,15 @@ pub(super) async fn retry(
     Ok(Redirect::to(&format!("/instances/{id}")))
 }
 
+pub(super) async fn budget(
+    State(app): Shared,
+    Instance(id): Instance,
+    body: Body,
+) -> Result<Redirect, Refusal> {
+    app.set_budget(id, body.form()?).await?;
+    Ok(Redirect::to(&format!("/instances/{id}")))
+}
+
 impl InstancePage {
     fn read(
         app: &App,
@@ -159,6 +168,17 @@ impl InstancePage {
         show::duration(self.instance.updated_at.duration_since(self.instance.created_at))
     }
 
+    /// The limits that are set, each with its field's name and its label.
+    fn limits(&self) -> Vec<(&'static str, &'static str, String)> {
+        let Spend { max_calls, max_tokens, max_spend_usd, .. } = self.spend;
+        let all = [
+            max_spend_usd.map(|most| ("max_spend", "Dollars", most.to_string())),
+            max_calls.map(|most| ("max_calls", "Model calls", most.to_string())),
+            max_tokens.map(|most| ("max_tokens", "Tokens", most.to_string())),
+        ];
+        all.into_iter().flatten().collect()
+    }
+
     fn is(&self, status: InstanceStatus) -> bool {
         self.instance.status == status
     }
@@ -176,14 +196,13 @@ enum Mark {
 fn graph(app: &App, history @ History { state, .. }: &History) -> Option<String> {
     let (version, workflow) = (state.version(), state.version().workflow());
     let key = (version.id, workflow.name.clone());
-    let known = lock(&app.cache.drawings).get(&key).cloned();
+    let known = app.cache.drawings.lock().get(&key).cloned();
     let drawing = known.unwrap_or_else(|| {
         let drawing =
             Graph::of_workflow(&version.program.schema, workflow).lay_out().ok().map(Arc::new);
-        lock(&app.cache.drawings).entry(key).or_insert(drawing).clone()
+        app.cache.drawings.lock().entry(key).or_insert(drawing).clone()
     })?;
-    let rules = state.firings.values().map(|firing| state.rule_of(firing));
-    let rules = rules.chain(workflow.rules.iter().filter(|(name, _)| history.has_fired(name)));
+    let rules = workflow.rules.iter().filter(|(name, _)| history.has_fired(name));
     let rules = rules.flat_map(|(name, rule)| {
         rule.clauses.iter().cloned().map(Part::Fact).chain([Part::Rule(name.clone())])
     });

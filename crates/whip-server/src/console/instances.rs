@@ -13,7 +13,7 @@ use whip_store::Page;
 
 use super::form::{self, Control, Filled, Form};
 use super::{Frame, MOST_COUNTED, Refusal, render, show};
-use crate::app::{App, Reader, lock};
+use crate::app::{App, Reader};
 use crate::error::{ApiError, Result};
 use crate::extract::{Body, Path, Query, Shared};
 
@@ -123,7 +123,7 @@ fn summary(app: &App, reader: &mut Reader, instance: &record::Instance) -> Summa
     let (as_of, summaries) = (instance.updated_at, &app.cache.summaries);
     let mut read = || -> Result<Summary> {
         let id: InstanceId = instance.instance_id.parse().map_err(ApiError::invalid)?;
-        if let Some(known) = lock(summaries).get(&id).filter(|known| known.as_of == as_of) {
+        if let Some(known) = summaries.lock().get(&id).filter(|known| known.as_of == as_of) {
             return Ok(known.clone());
         }
         let state = reader.archive.state(id)?;
@@ -137,7 +137,7 @@ fn summary(app: &App, reader: &mut Reader, instance: &record::Instance) -> Summa
         };
         // Live children spend without changing their parent.
         if state.children.is_empty() {
-            let mut summaries = lock(summaries);
+            let mut summaries = summaries.lock();
             if summaries.len() >= SUMMARIES_KEPT {
                 summaries.clear();
             }

@@ -9,9 +9,8 @@ use crate::models::mock::{Mock, call, says};
 use crate::models::one_turn;
 use crate::sandbox::{PATIENCE, Sandbox};
 
-#[test]
-#[ignore = "needs workerd"]
-fn a_turn_killed_in_a_model_call_goes_on_unprompted_and_repeats_no_tool() {
+/// Kills workerd in a turn's second model call, which follows a tool that appends to `log.txt`.
+fn killed_in_a_model_call(variables: &[(&str, &str)]) -> (Edge, Mock) {
     let grants = "with access to repo { read write } with access to command { run }";
     let store = r#"file store repo { root "." allow write ["**"] }"#;
     let sandbox = Sandbox::with_main(&one_turn(store, r#"profile "repo-writer""#, grants));
@@ -22,13 +21,33 @@ fn a_turn_killed_in_a_model_call_goes_on_unprompted_and_repeats_no_tool() {
             _ => says("Done."),
         },
     );
-    let mut edge = Edge::running(&sandbox, &model_at(&mock.url));
+    let mut edge = Edge::running(&sandbox, &[&model_at(&mock.url), variables].concat());
     let url = format!("{}/start", edge.url);
     let starting = std::thread::spawn(move || post(&url, Some(TOKEN), &json!({})));
     let _call_in_flight = held.recv_timeout(PATIENCE).unwrap();
     edge.crash();
     assert_eq!(starting.join().unwrap(), None);
+    (edge, mock)
+}
 
+#[test]
+#[ignore = "needs workerd"]
+fn a_model_call_that_an_eviction_cut_off_is_sent_again_only_when_retried() {
+    let (edge, mock) = killed_in_a_model_call(&[]);
+    eventually(|| edge.get("/status")["instance"]["status"] == "failed");
+    assert_eq!(mock.requests().len(), 2);
+    edge.post("/retry", &json!({}));
+    assert_goes_on_and_repeats_no_tool(&edge, &mock);
+}
+
+#[test]
+#[ignore = "needs workerd"]
+fn a_worker_may_ask_for_such_calls_to_be_sent_again_unprompted() {
+    let (edge, mock) = killed_in_a_model_call(&[("WHIPPLESCRIPT_REPEAT_MODEL_CALLS", "1")]);
+    assert_goes_on_and_repeats_no_tool(&edge, &mock);
+}
+
+fn assert_goes_on_and_repeats_no_tool(edge: &Edge, mock: &Mock) {
     eventually(|| mock.requests().len() == 3);
     assert_eq!(mock.requests()[1].body, mock.requests()[2].body);
     eventually(|| edge.get("/status")["workflow_terminal"]["payload"] == "Done.");
@@ -174,4 +193,24 @@ fn a_restore_brings_back_facts_and_files_and_a_refused_one_changes_nothing() {
     );
     assert_eq!(edge.facts("note.made"), json!([{"text": "a"}]));
     assert_eq!(note(&edge, "c"), b"ac");
+}
+
+#[test]
+#[ignore = "needs workerd"]
+fn a_budget_and_a_pause_hold_across_restarts_and_a_cancel_ends_the_instance() {
+    let (sandbox, mock) = (Sandbox::with_main(&one_turn("", "", "")), Mock::new(|_| says("Done.")));
+    let mut edge = Edge::running(&sandbox, &model_at(&mock.url));
+    let start = json!({"budget": {"max_calls": 0}});
+    assert_eq!(edge.post("/start", &start)["waiting"][0]["kind"], "blocked");
+    edge.post("/pause", &json!({}));
+    edge.post("/budget", &json!({"max_calls": 1}));
+    edge.crash();
+    assert_eq!(edge.post("/start", &json!({}))["waiting"][0]["kind"], "operator");
+    assert_eq!(mock.requests().len(), 0);
+    edge.post("/resume", &json!({}));
+    assert_eq!(edge.finish(&json!({})), "Done.");
+
+    edge.post("/start?id=other", &start);
+    edge.post("/cancel?id=other", &json!({}));
+    assert_eq!(edge.get("/status?id=other")["instance"]["status"], "cancelled");
 }

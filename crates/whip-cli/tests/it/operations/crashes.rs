@@ -40,8 +40,12 @@ fn let_go(sandbox: &Sandbox) {
 #[test]
 fn a_command_that_sigkill_cut_off_is_uncertain_and_runs_again_only_when_retried() {
     let sandbox = steps();
-    drop(held_in_the_second_step(&sandbox));
+    let worker = held_in_the_second_step(&sandbox);
+    let is_said_to_be_dead = || sandbox.ok(["status", "last"]).contains("its worker has stopped");
+    assert!(!is_said_to_be_dead());
+    drop(worker);
     let_go(&sandbox);
+    eventually(is_said_to_be_dead);
 
     let mut report = json!(null);
     eventually(|| {

@@ -96,6 +96,22 @@ fn a_start_that_waits_is_answered_at_the_end_or_when_its_time_is_up() {
 }
 
 #[test]
+fn a_budget_is_changed_by_a_request_or_a_form() {
+    let server = Served::start(&desk(), "--max-calls 5");
+    let (id, _) = server.asked("a");
+    let (route, page) = (format!("/api/instances/{id}/budget"), format!("/instances/{id}"));
+    assert_eq!(server.post(&route, json!({ "max_spend": -1 })).status, 400);
+    server.post(&route, json!({ "max_spend": 2.5 })).ok();
+    assert!(server.get(&page).body.contains(r#"name="max_spend""#));
+    assert_eq!(
+        server.send("POST", &format!("{page}/budget"), &[], "max_calls=7".into()).status,
+        303
+    );
+    let spend = server.get(&format!("/api/instances/{id}")).ok()["spend"].take();
+    assert_eq!([&spend["max_calls"], &spend["max_spend_usd"]], [&json!(7), &json!(2.5)]);
+}
+
+#[test]
 fn pages_of_instances_are_newest_first_and_leave_none_out() {
     let server = Served::start(&desk(), "");
     let mut ids =

@@ -9,7 +9,7 @@ use whip_models::Authority;
 use whip_workspace::{Lesson, Memory};
 
 use super::{Tool, ToolError, ToolResult};
-use crate::agent::tables::Tables;
+use crate::agent::Tables;
 
 /// The pools that are granted for one operation, each with its `context limit`.
 struct Pools {

@@ -10,7 +10,7 @@ use whip_models::{Authority, Capability};
 use whip_workspace::tracker::{By, Change, Filter, Issue, NewIssue, Status, TrackerError};
 
 use super::{Tool, ToolResult};
-use crate::agent::tables::Tables;
+use crate::agent::Tables;
 
 pub(in crate::agent) const RESOURCE: &str = "tracker";
 

@@ -4,10 +4,11 @@ mod doubt;
 mod formal;
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 use whip_engine::{Action, Engine, Host, Input, Limits, Settings};
 use whip_ir::{
@@ -71,7 +72,7 @@ impl Host for Surroundings {
     }
 
     fn is_alive(&mut self, worker: &str) -> bool {
-        self.alive.lock().unwrap().contains(worker)
+        self.alive.lock().contains(worker)
     }
 }
 
@@ -148,7 +149,7 @@ impl Cluster {
 
     fn boot(&mut self) -> Node {
         let name = text!("worker{}", self.surroundings.fresh_id().0);
-        self.surroundings.alive.lock().unwrap().insert(name.clone());
+        self.surroundings.alive.lock().insert(name.clone());
         let limits = Limits { runs: 8, descriptors: 3, processes: 1 };
         let settings =
             Settings { worker: name.clone(), limits, repeat_model_calls: false, serves_all: true };
@@ -163,7 +164,7 @@ impl Cluster {
     }
 
     fn crash(&mut self, node: usize) {
-        self.surroundings.alive.lock().unwrap().remove(&self.nodes[node].name);
+        self.surroundings.alive.lock().remove(&self.nodes[node].name);
         self.nodes[node] = self.boot();
         self.operator.connection_lost(node);
     }
@@ -180,7 +181,7 @@ impl Cluster {
                 ));
             }
             3 => {
-                self.surroundings.alive.lock().unwrap().remove(&node.name);
+                self.surroundings.alive.lock().remove(&node.name);
                 node.suspected_until = step + SUSPICION;
             }
             4 => node.results.extend(node.results.clone()),
@@ -192,7 +193,7 @@ impl Cluster {
         self.now += SignedDuration::from_millis(700);
         let node = &mut self.nodes[index];
         if step >= node.suspected_until {
-            self.surroundings.alive.lock().unwrap().insert(node.name.clone());
+            self.surroundings.alive.lock().insert(node.name.clone());
         }
         let results = node.results.drain(..results.min(node.results.len()));
         let inputs =

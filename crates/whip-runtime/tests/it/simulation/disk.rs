@@ -1,8 +1,9 @@
 //! Databases that outlast the workers which use them, and whose commits can be made to fail.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use whip_engine::Archive;
 use whip_ir::Text;
 use whip_store::{Access, Batch, Connection, Journal, Param, Sql, StoreError, Visit, Work};
@@ -40,7 +41,7 @@ struct Flaky {
 
 impl Disk {
     pub(super) fn fuse(&self) -> MutexGuard<'_, Fuse> {
-        self.fuse.lock().unwrap()
+        self.fuse.lock()
     }
 
     pub(super) fn archive(&self) -> Archive {
@@ -55,19 +56,19 @@ impl Disk {
 
     fn connect(&self, which: Option<Database>) -> Box<dyn Connection> {
         let open = || Arc::new(Mutex::new(crate::database()));
-        let database = self.databases.lock().unwrap().entry(which).or_insert_with(open).clone();
+        let database = self.databases.lock().entry(which).or_insert_with(open).clone();
         Box::new(Flaky { database, fuse: self.fuse.clone(), place: "disk".into() })
     }
 }
 
 impl Flaky {
     fn inner(&self) -> MutexGuard<'_, Box<dyn Connection>> {
-        self.database.lock().unwrap()
+        self.database.lock()
     }
 
     /// Counts a commit.
     fn next_fault(&self) -> Option<Fault> {
-        let mut fuse = self.fuse.lock().unwrap();
+        let mut fuse = self.fuse.lock();
         let number = fuse.commits;
         fuse.commits += 1;
         fuse.armed.take_if(|(at, _)| *at == number).map(|(_, fault)| fault)

@@ -52,7 +52,7 @@ impl Cluster {
             Choice::Round(node) => self.step(node, 0, usize::MAX, true),
             Choice::Crash(node) => self.crash(node),
             Choice::Suspect(node) => {
-                _ = self.surroundings.alive.lock().unwrap().remove(&self.nodes[node].name)
+                _ = self.surroundings.alive.lock().remove(&self.nodes[node].name)
             }
             Choice::CrashIn(node, fault) => {
                 let next = self.disk.fuse().commits;
@@ -66,7 +66,7 @@ impl Cluster {
     /// All that is durable, and what each worker holds in memory. The workers are alike, so
     /// their order does not count.
     fn view(&self, states: &[State], leases: usize) -> String {
-        let alive = self.surroundings.alive.lock().unwrap();
+        let alive = self.surroundings.alive.lock();
         let node = |node: &super::Node| {
             let held = states.iter().map(|state| node.engine.state(state.id).map(|it| it.sequence));
             (

@@ -1,0 +1,97 @@
+//! What a worker is set up with. The command line and the embedding API read it alike.
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use whip_ir::Text;
+use whip_policy::Policy;
+use whip_providers::exec::{
+    ExecProfile, MANIFEST_VARIABLE, Manifest, ManifestError, PROFILE_VARIABLE,
+};
+use whip_providers::{Environment, ModelSettings, WorldSettings};
+
+use crate::{Provider, Stores};
+
+const CONCURRENCY_VARIABLE: &str = "WHIPPLESCRIPT_WORKER_CONCURRENCY";
+
+pub struct Config {
+    pub stores: Stores,
+    pub models: ModelSettings,
+    pub world: WorldSettings,
+    pub policy: Option<Arc<Policy>>,
+    /// The most effects in flight at once.
+    pub concurrency: usize,
+    pub repeat_model_calls: bool,
+    /// Runs every instance in the store that needs a worker.
+    pub serves_all: bool,
+    /// Providers written in Rust, by the agent or coercion that each answers.
+    pub providers: std::collections::HashMap<Text, Provider>,
+}
+
+impl Config {
+    pub fn new(
+        stores: Stores,
+        models: ModelSettings,
+        world: WorldSettings,
+        policy: Option<Arc<Policy>>,
+    ) -> Self {
+        let providers = Default::default();
+        Self {
+            stores,
+            models,
+            world,
+            policy,
+            concurrency: 10_000,
+            repeat_model_calls: false,
+            serves_all: false,
+            providers,
+        }
+    }
+
+    /// With all that the environment says about effects, except where `scripts` says otherwise.
+    pub fn from_environment(
+        stores: Stores,
+        environment: &Environment,
+        models: ModelSettings,
+        scripts: Scripts<'_>,
+        policy: Option<Arc<Policy>>,
+    ) -> Result<Self, ConfigError> {
+        let named_profile = || environment.text(PROFILE_VARIABLE).map(str::parse);
+        let profile = scripts.profile.map(Ok).or_else(named_profile).transpose();
+        let manifest = scripts.manifest.or(environment.text(MANIFEST_VARIABLE).map(Path::new));
+        let for_children = environment.clone().hiding(models.key_variables());
+        let world = WorldSettings {
+            exec_profile: profile.map_err(|_| ConfigError::Profile)?.unwrap_or_default(),
+            scripts: manifest.map(Manifest::load).transpose()?.unwrap_or_default(),
+            ..WorldSettings::from_environment(for_children, stores.local_path())
+        };
+        let config = Self::new(stores, models, world, policy);
+        let concurrency = environment.text(CONCURRENCY_VARIABLE).map(str::parse).transpose();
+        let concurrency = concurrency.map_err(|_| ConfigError::Concurrency)?;
+        Ok(Self { concurrency: concurrency.map_or(config.concurrency, NonZero::get), ..config })
+    }
+}
+
+/// What flags say about `exec`.
+#[derive(Clone, Copy, Default)]
+pub struct Scripts<'a> {
+    pub profile: Option<ExecProfile>,
+    pub manifest: Option<&'a Path>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("{PROFILE_VARIABLE} must be `dev` or `hosted`")]
+    Profile,
+    #[error("{CONCURRENCY_VARIABLE} must be a whole number above 0")]
+    Concurrency,
+    #[error(transparent)]
+    Manifest(#[from] ManifestError),
+}
+
+/// The files of the workflows that every owned agent may call.
+pub fn shared_tool_files(environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    let paths = environment.text("WHIPPLESCRIPT_HARNESS_TOOLS").unwrap_or_default();
+    paths.split(',').map(str::trim).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
