@@ -6,9 +6,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::snapshot::Snapshot;
 use crate::state::{File, Role, RoleFile};
 use crate::tree::{Capture, Source, Tree};
-use crate::{Citation, Contract, Lines, PathError, Project, Result, hash, path};
+use crate::{Citation, Contract, Lines, PathError, Project, Result, Target, hash, path};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -61,15 +62,34 @@ pub(crate) struct Assignment {
 }
 
 /// A tree, with the files that have been read from it.
-pub(crate) struct Survey<'a> {
-    project: &'a Project,
+pub(crate) struct Survey {
+    /// For a snapshot, its copy.
+    pub project: Project,
+    pub snapshot: Option<Snapshot>,
     pub tree: Tree,
     capture: Capture,
 }
 
-impl<'a> Survey<'a> {
-    pub(crate) fn new(project: &'a Project, base: Option<String>) -> Result<Self> {
-        Ok(Self { project, tree: Tree::survey(project, base)?, capture: Capture::new() })
+impl Survey {
+    pub(crate) fn of(project: &Project, target: &Target) -> Result<Self> {
+        match target {
+            Target::Tree { base } => {
+                let base = base.as_ref().map(|base| project.git.commit(base)).transpose()?;
+                Self::against(project.clone(), base)
+            }
+            Target::Snapshot { folder, patch } => {
+                let (copy, snapshot) =
+                    Snapshot::take(folder, patch.as_deref(), &project.environment)?;
+                let base = patch.as_ref().map(|_| copy.git.commit("HEAD")).transpose()?;
+                Ok(Self { snapshot: Some(snapshot), ..Self::against(copy, base)? })
+            }
+        }
+    }
+
+    /// `base` is a commit's id.
+    pub(crate) fn against(project: Project, base: Option<String>) -> Result<Self> {
+        let tree = Tree::survey(&project, base)?;
+        Ok(Self { project, snapshot: None, tree, capture: Capture::new() })
     }
 
     /// Contracts whose files all lie outside the selection get no assignment.
@@ -107,7 +127,7 @@ impl<'a> Survey<'a> {
                 },
                 changes_contract: self.tree.has_change_in(contract.folder()),
                 support: support.cloned().collect(),
-                selected: self.capture.take(self.project, &self.tree, &chosen)?,
+                selected: self.capture.take(&self.project, &self.tree, &chosen)?,
                 unselected,
                 excerpts: excerpts.clone(),
             });
@@ -127,7 +147,7 @@ impl<'a> Survey<'a> {
         let files: Vec<_> = named.keys().map(String::as_str).collect();
         let (mut sources, mut excerpts) = (Vec::new(), Excerpts::new());
         for (source, ranges) in
-            self.capture.take(self.project, &self.tree, &files)?.iter().zip(named.values())
+            self.capture.take(&self.project, &self.tree, &files)?.iter().zip(named.values())
         {
             let length = source.text_after().map_or(usize::MAX, |text| text.lines().count());
             if let Some(lines) = ranges.iter().flatten().find(|lines| lines.1 > length) {

@@ -16,6 +16,19 @@ pub struct Checkout {
 }
 
 impl Project {
+    /// Whether `HEAD` is this commit, or descends from it.
+    pub fn holds(&self, commit: &str) -> Result<bool> {
+        let Some(head) = self.head()? else { return Ok(false) };
+        // A shallow clone of a merge names its parents, but does not have them.
+        let (object, parent) =
+            (self.git.text(&["cat-file", "commit", &head])?, format!("parent {commit}"));
+        if object.lines().take_while(|line| !line.is_empty()).any(|line| line == parent) {
+            return Ok(true);
+        }
+        let Some(commit) = self.git.find_commit(commit)? else { return Ok(false) };
+        Ok(self.git.query(&["merge-base", "--is-ancestor", &commit, &head])?.is_some())
+    }
+
     /// Untracked files in the folders `spared` are no changes.
     pub fn checkout(&self, spared: &[&Path]) -> Result<Checkout> {
         let line = |flag| self.git.query(&["rev-parse", flag]).map(Option::unwrap_or_default);

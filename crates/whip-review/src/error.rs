@@ -13,7 +13,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the contracts of this folder are in `{}`; run there, or name it with --root", .0.display())]
-    ContractsAbove(std::path::PathBuf),
+    ContractsAbove(PathBuf),
     #[error("`{}`: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
     #[error("cannot list the files: {0}")]
@@ -50,7 +50,9 @@ pub enum Error {
     TrackedState(String),
     #[error("{}:{line}: {problem}", path.display())]
     Log { path: PathBuf, line: usize, problem: LogProblem },
-    #[error("the index of the log cannot be used ({0}); delete `index.sqlite` in the state folder")]
+    #[error(
+        "an index cannot be used ({0}); delete `index.sqlite` and `requests.sqlite` in the state folder"
+    )]
     Index(#[from] rusqlite::Error),
     #[error(transparent)]
     Refused(#[from] Refusal),

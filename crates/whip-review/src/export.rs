@@ -19,8 +19,7 @@ impl Project {
         selection: &Selection,
         max_bytes: usize,
     ) -> Result<String> {
-        let opened = self.open_target(target)?;
-        let mut survey = Survey::new(opened.project(), opened.base.clone())?;
+        let mut survey = Survey::of(self, target)?;
         let (assignments, tree) = (survey.assign(selection)?, &survey.tree);
         let mut files = BTreeMap::new();
         for (role, source) in assignments.iter().flat_map(Assignment::sources) {
@@ -41,9 +40,9 @@ impl Project {
             "hash_algorithm": "blake3",
             "mode": tree.mode(),
             "base": tree.base,
-            "head": opened.project().head()?,
+            "head": survey.project.head()?,
             "assumption": tree.mode().assumption(),
-            "selected_paths": opened.project().normal_paths(&selection.paths)?,
+            "selected_paths": survey.project.normal_paths(&selection.paths)?,
             "selected_files": having(Role::Selected),
             "support_files": having(Role::Support),
             "inventory": sorted(inventory.into_iter()),

@@ -5,13 +5,13 @@ use serde::Serialize;
 use whip_providers::process::Environment;
 
 use crate::git::Git;
-use crate::snapshot::Snapshot;
 use crate::tree::Tree;
 use crate::{Contract, ContractChange, Coverage, Error, PathError, Result, Versioned, path};
 
 const STATE_FOLDER: &str = ".tenet";
 
 /// A folder of code with its contracts, and the state of its reviews.
+#[derive(Clone)]
 pub struct Project {
     pub(crate) root: PathBuf,
     pub(crate) state_folder: PathBuf,
@@ -26,13 +26,6 @@ pub enum Target {
     Tree { base: Option<String> },
     /// A copy of a folder, or what a patch does to it. No state is kept.
     Snapshot { folder: PathBuf, patch: Option<PathBuf> },
-}
-
-/// A target that is ready to be read.
-pub(crate) struct Opened<'a> {
-    origin: &'a Project,
-    pub snapshot: Option<Snapshot>,
-    pub base: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -99,30 +92,12 @@ impl Project {
         })
     }
 
-    pub(crate) fn open_target(&self, target: &Target) -> Result<Opened<'_>> {
-        let (snapshot, base) = match target {
-            Target::Tree { base } => (None, base.as_ref().map(|base| self.git.commit(base))),
-            Target::Snapshot { folder, patch } => {
-                let snapshot = Snapshot::take(folder, patch.as_deref(), &self.environment)?;
-                let base = patch.as_ref().map(|_| snapshot.project.git.commit("HEAD"));
-                (Some(snapshot), base)
-            }
-        };
-        Ok(Opened { origin: self, snapshot, base: base.transpose()? })
-    }
-
     pub(crate) fn normal_paths(&self, typed: &[String]) -> Result<Vec<String>, PathError> {
         typed.iter().map(|typed| path::normal(&self.root, typed)).collect()
     }
 
     pub(crate) fn head(&self) -> Result<Option<String>> {
         if self.git.has_repository() { self.git.find_commit("HEAD") } else { Ok(None) }
-    }
-}
-
-impl Opened<'_> {
-    pub(crate) fn project(&self) -> &Project {
-        self.snapshot.as_ref().map_or(self.origin, |snapshot| &snapshot.project)
     }
 }
 

@@ -23,8 +23,8 @@ const ISOLATION: [(&str, &str); 9] = [
     ("GIT_COMMITTER_DATE", "2000-01-01T00:00:00Z"),
 ];
 
+/// The copy lasts as long as this does.
 pub(crate) struct Snapshot {
-    pub project: Project,
     pub patch_hash: Option<String>,
     _copy: TempDir,
 }
@@ -34,7 +34,7 @@ impl Snapshot {
         folder: &Path,
         patch: Option<&Path>,
         environment: &Environment,
-    ) -> Result<Self> {
+    ) -> Result<(Project, Self)> {
         let folder = Project::open(folder, None, environment)?.root;
         let scratch = tempfile::tempdir().map_err(Error::at(std::env::temp_dir()))?;
         let mut project = Project::open(scratch.path(), None, environment)?;
@@ -56,7 +56,7 @@ impl Snapshot {
             let apply = ["apply", "--index", "--whitespace=nowarn", "--ignore-whitespace"];
             project.git.feed(&apply, &patch)?;
         }
-        Ok(Self { project, patch_hash: patch.map(hash::of), _copy: scratch })
+        Ok((project, Self { patch_hash: patch.map(hash::of), _copy: scratch }))
     }
 }
 

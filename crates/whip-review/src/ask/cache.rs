@@ -1,23 +1,35 @@
 //! The answers that have been paid for.
 //!
-//! A request's key lists the keys of its inquiries. So an answer is found again whichever
-//! contracts it shared a request with.
+//! A request's key lists the keys of its inquiries, and `requests.sqlite` leads from each of those
+//! to its requests. So an answer is found at once, whichever contracts it shared a request with.
 
-use std::path::Path;
+use std::collections::hash_map::Entry;
+use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
-use whip_ir::InstanceId;
-use whip_runtime::Answers;
+use rusqlite::{Connection, TransactionBehavior, params};
+use whip_ir::Digest;
+use whip_providers::process::Environment;
+use whip_runtime::{Answers, Stores};
+use whip_store::Journal;
 
 use super::answer::Replied;
 use super::{Inquiry, Judge, Response, prompt};
-use crate::Result;
+use crate::{Project, Result};
 
-pub(super) struct Cache {
+const STORE: &str = "whip.sqlite";
+const INDEX: &str = "requests.sqlite";
+const EMPTY_INDEX: &str = "
+    DROP TABLE IF EXISTS asked;
+    CREATE TABLE asked (inquiry TEXT, start_key BLOB, position INTEGER, UNIQUE (inquiry, start_key));";
+
+pub(crate) struct Cache {
+    pub(super) store: PathBuf,
     answers: Answers<Replied>,
-    /// The newest request that answered each inquiry, and its position there.
-    places: HashMap<String, (InstanceId, usize)>,
-    used: HashMap<InstanceId, Option<Replied>>,
+    journal: Journal,
+    /// A request is entered before it is sent, so one that is here may have no answer.
+    index: Connection,
+    looked_up: HashMap<Digest, Option<Replied>>,
 }
 
 pub(super) fn inquiry_key(judge: &Judge, inquiry: &Inquiry) -> String {
@@ -38,40 +50,101 @@ fn inquiries_of(request_key: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Cache {
-    pub(super) fn open(store: &Path) -> Result<Self> {
-        let (mut answers, mut places) = (Answers::open(store)?, HashMap::default());
-        for (call, key) in answers.list()? {
-            let inquiries = inquiries_of(&key).enumerate();
-            places.extend(inquiries.map(|(position, key)| (key.to_owned(), (call, position))));
-        }
-        Ok(Self { answers, places, used: HashMap::default() })
+    /// The state folder must be there.
+    pub(crate) fn open(project: &Project) -> Result<Self> {
+        Self::with(project, Connection::open(project.state_folder.join(INDEX))?)
     }
 
-    pub(super) fn get(&mut self, judge: &Judge, inquiry: &Inquiry) -> Result<Option<Response>> {
-        let Some(&(call, position)) = self.places.get(&inquiry_key(judge, inquiry)) else {
-            return Ok(None);
-        };
-        if !self.used.contains_key(&call) {
-            self.used.insert(call, self.answers.get(call)?);
+    /// Creates no file.
+    pub(crate) fn read(project: &Project) -> Result<Self> {
+        match project.state_folder.join(INDEX).exists() {
+            true => Self::open(project),
+            false => Self::with(project, Connection::open_in_memory()?),
         }
-        Ok(self.used[&call].as_ref().and_then(|replied| Response::of(replied, position, true)))
+    }
+
+    /// A new index is first built from the store.
+    fn with(project: &Project, mut index: Connection) -> Result<Self> {
+        let store = project.state_folder.join(STORE);
+        let mut answers = Answers::open(&store)?;
+        // Two checks at once then wait for each other, where they could fail.
+        index.set_transaction_behavior(TransactionBehavior::Immediate);
+        let change = index.transaction()?;
+        if !change.table_exists(None, "asked")? {
+            rebuild(&change, &mut answers)?;
+        }
+        change.commit()?;
+        Ok(Self { journal: journal(&store)?, store, answers, index, looked_up: HashMap::default() })
+    }
+
+    pub(super) fn note(&mut self, request_key: &str) -> Result<()> {
+        let change = self.index.transaction()?;
+        enter(&change, request_key)?;
+        Ok(change.commit()?)
+    }
+
+    /// The newest answer.
+    pub(super) fn get(&mut self, judge: &Judge, inquiry: &Inquiry) -> Result<Option<Response>> {
+        let query = "SELECT start_key, position FROM asked WHERE inquiry = ? ORDER BY rowid DESC";
+        let mut query = self.index.prepare_cached(query)?;
+        for request in query.query_map([inquiry_key(judge, inquiry)], |row| row.try_into())? {
+            let (start_key, position): ([u8; 32], u32) = request?;
+            let replied = match self.looked_up.entry(Digest(start_key)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(slot) => {
+                    let call = self.journal.instance_with_key(*slot.key());
+                    let call = call.map_err(whip_runtime::Error::from)?;
+                    slot.insert(call.map(|call| self.answers.get(call.id)).transpose()?.flatten())
+                }
+            };
+            if let Some(replied) = replied {
+                return Ok(Response::of(replied, position as usize, true));
+            }
+        }
+        Ok(None)
     }
 
     /// How many stored requests have answered something.
     pub(super) fn requests_used(&self) -> usize {
-        self.used.len()
+        self.looked_up.values().flatten().count()
     }
 }
 
-/// Drops the answers to other prompts and those that newer ones replace. Gives their number.
-pub(crate) fn prune(store: &Path) -> Result<usize> {
-    let mut answers = Answers::<Replied>::open(store)?;
-    let (listed, mut seen, mut unusable) = (answers.list()?, HashSet::default(), Vec::new());
-    for (call, key) in listed.iter().rev() {
-        if inquiries_of(key).filter(|inquiry| seen.insert(*inquiry)).count() == 0 {
-            unusable.push(*call);
+fn journal(store: &Path) -> Result<Journal, whip_runtime::Error> {
+    Ok(Stores::new(Some(store.into()), &Environment::default())?.journal())
+}
+
+fn rebuild(index: &Connection, answers: &mut Answers<Replied>) -> Result<()> {
+    index.execute_batch(EMPTY_INDEX)?;
+    Ok(answers.list()?.iter().try_for_each(|(_, key)| enter(index, key))?)
+}
+
+fn enter(index: &Connection, request_key: &str) -> rusqlite::Result<()> {
+    let mut insert = index.prepare_cached("INSERT OR REPLACE INTO asked VALUES (?, ?, ?)")?;
+    (0_u32..).zip(inquiries_of(request_key)).try_for_each(|(position, inquiry)| {
+        insert.execute(params![inquiry, start_key(request_key), position]).map(drop)
+    })
+}
+
+/// What the store files a call under: the name of the workflow of `Calls`, and the call's key.
+fn start_key(request_key: &str) -> [u8; 32] {
+    Digest::of_parts(["Call", request_key]).0
+}
+
+impl Project {
+    /// Drops the answers to other prompts and those that newer ones replace. Gives their number.
+    pub fn prune_answers(&self) -> Result<usize> {
+        let Cache { mut answers, mut index, .. } = Cache::read(self)?;
+        let (listed, mut seen, mut unusable) = (answers.list()?, HashSet::default(), Vec::new());
+        for (call, key) in listed.iter().rev() {
+            if inquiries_of(key).filter(|inquiry| seen.insert(*inquiry)).count() == 0 {
+                unusable.push(*call);
+            }
         }
+        answers.forget(&unusable)?;
+        let change = index.transaction()?;
+        rebuild(&change, &mut answers)?;
+        change.commit()?;
+        Ok(unusable.len())
     }
-    answers.forget(&unusable)?;
-    Ok(unusable.len())
 }

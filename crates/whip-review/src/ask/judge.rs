@@ -1,22 +1,22 @@
 //! Who answers: a chat model, a decision endpoint or the fixture.
 
 use std::pin::Pin;
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::Value as Json;
 use whip_ir::Usage;
-use whip_models::{Message, Model, ModelError, Prompt, unfenced};
+use whip_models::{Model, ModelError, unfenced};
 use whip_providers::model::{Called, Caller, Endpoint, Patience, Service};
 
 use super::answer::{Failed, Replied, Verdict};
 use super::prompt::{Questionnaire, Stage};
-use super::{Answer, Choice, Probabilities, Request};
-use crate::{Error, Result};
+use super::{Answer, Choice, Failure, FailureKind, Probabilities, Request};
+use crate::Result;
 
 const ATTEMPTS: u32 = 3;
 const DECISION_PATIENCE: Patience = Patience { attempts: ATTEMPTS, time: Duration::from_secs(15) };
+const DECISION_BYTES: usize = 96 << 10;
 const FIXTURE: &str = "fixture";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
@@ -47,7 +47,6 @@ pub struct Judge {
     pub(crate) provider: &'static str,
     pub(crate) model: String,
     kind: Kind,
-    line: OnceLock<Line>,
 }
 
 enum Kind {
@@ -56,28 +55,24 @@ enum Kind {
     Decision { caller: Caller, url: String, variable: &'static str },
 }
 
-#[derive(Clone)]
-enum Line {
-    Fixture,
-    Chat(Caller, Box<Endpoint>),
-    Decision(Caller, Service),
-}
+pub(super) type Sending = Pin<Box<dyn Future<Output = Result<Replied, Failed>> + Send>>;
 
 /// A request that has not been sent.
 pub(super) struct Prepared {
     /// The most that it can use, as far as that is known.
     pub reservation: Usage,
-    pub send: Pin<Box<dyn Future<Output = Result<Replied, Failed>> + Send>>,
+    pub send: Sending,
 }
 
 impl Judge {
     /// Answers `uncertain` to everything.
     pub fn fixture() -> Self {
-        Self::new(FIXTURE, FIXTURE.into(), Kind::Fixture)
+        Self { provider: FIXTURE, model: FIXTURE.into(), kind: Kind::Fixture }
     }
 
     pub fn chat(caller: Caller, model: Model) -> Self {
-        Self::new(model.backend.name(), model.to_string(), Kind::Chat(caller, model))
+        let (provider, name) = (model.backend.name(), model.to_string());
+        Self { provider, model: name, kind: Kind::Chat(caller, model) }
     }
 
     pub fn decision(
@@ -88,91 +83,63 @@ impl Judge {
     ) -> Self {
         let (usual_url, variable, usual_model) = service.defaults();
         let kind = Kind::Decision { caller, url: url.unwrap_or(usual_url).into(), variable };
-        Self::new(service.into(), model.unwrap_or(usual_model).into(), kind)
+        Self { provider: service.into(), model: model.unwrap_or(usual_model).into(), kind }
     }
 
-    fn new(provider: &'static str, model: String, kind: Kind) -> Self {
-        Self { provider, model, kind, line: OnceLock::new() }
-    }
-
-    fn line(&self) -> Result<Line> {
-        if let Some(line) = self.line.get() {
-            return Ok(line.clone());
-        }
-        let line = match &self.kind {
-            Kind::Fixture => Line::Fixture,
-            Kind::Chat(caller, model) => caller
-                .endpoint_of(model)?
-                .map_or(Line::Fixture, |endpoint| Line::Chat(caller.clone(), endpoint.into())),
+    pub(super) fn prepare(&self, asked: Questionnaire) -> Result<Prepared> {
+        let model = self.model.clone();
+        let send: Sending = match &self.kind {
+            Kind::Chat(caller, chosen) if let Some(endpoint) = caller.endpoint_of(chosen)? => {
+                return Ok(chat(caller.clone(), endpoint, asked, model));
+            }
+            Kind::Chat(..) | Kind::Fixture => Box::pin(std::future::ready(Ok(shrug(&asked)))),
             Kind::Decision { caller, url, variable } => {
-                Line::Decision(caller.clone(), caller.service(self.provider, url, variable)?)
+                let service = caller.service(self.provider, url, variable)?;
+                let body = asked.for_decision(&model)?;
+                Box::pin(decide(caller.clone(), service, body, asked, model))
             }
         };
-        Ok(self.line.get_or_init(|| line).clone())
-    }
-
-    pub(super) fn prepare(&self, asked: Questionnaire) -> Result<Prepared, Error> {
-        let model = self.model.clone();
-        Ok(match self.line()? {
-            Line::Fixture => Prepared {
-                reservation: Usage::ONE_CALL,
-                send: Box::pin(std::future::ready(Ok(shrug(&asked)))),
-            },
-            Line::Chat(caller, endpoint) => {
-                let chat = Chat::new(&asked);
-                let reservation = endpoint.reservation(&chat.prompt());
-                let send = async move {
-                    let (since, patience) =
-                        (Instant::now(), Patience { attempts: ATTEMPTS, time: endpoint.timeout });
-                    let called = caller.chat(&endpoint, &chat.prompt(), Some(patience)).await;
-                    let request = measured(&called, since);
-                    let text = called.result.and_then(|reply| Ok(reply.whole()?.text));
-                    let answers = text.and_then(|text| parse(unfenced(&text).as_bytes()));
-                    concluded(
-                        answers.and_then(|answers| verdicts(&asked, &answers, &model)),
-                        request,
-                    )
-                };
-                Prepared { reservation, send: Box::pin(send) }
-            }
-            Line::Decision(caller, service) => {
-                let body = asked.for_decision(&model)?;
-                let send = async move {
-                    let since = Instant::now();
-                    let called = caller.post(&service, body, DECISION_PATIENCE).await;
-                    let mut request = measured(&called, since);
-                    let verdicts = called.result.and_then(|body| parse(&body)).and_then(|reply| {
-                        charge(&reply, &mut request);
-                        verdicts(
-                            &asked,
-                            &reply["answers"],
-                            reply["model"].as_str().unwrap_or(&model),
-                        )
-                    });
-                    concluded(verdicts, request)
-                };
-                Prepared { reservation: Usage::ONE_CALL, send: Box::pin(send) }
-            }
-        })
+        Ok(Prepared { reservation: Usage::ONE_CALL, send })
     }
 }
 
-struct Chat {
-    system: String,
-    messages: [Message; 1],
-    schema: Json,
+fn chat(caller: Caller, endpoint: Endpoint, asked: Questionnaire, model: String) -> Prepared {
+    let chat = asked.for_chat();
+    let reservation = endpoint.reservation(&chat.prompt());
+    let send = async move {
+        let (since, patience) =
+            (Instant::now(), Patience { attempts: ATTEMPTS, time: endpoint.timeout });
+        let called = caller.chat(&endpoint, &chat.prompt(), Some(patience)).await;
+        let request = measured(&called, since);
+        let text = called.result.and_then(|reply| Ok(reply.whole()?.text));
+        let answers = text.and_then(|text| parse(unfenced(&text).as_bytes()));
+        concluded(answers.and_then(|answers| verdicts(&asked, &answers, &model)), request)
+    };
+    Prepared { reservation, send: Box::pin(send) }
 }
 
-impl Chat {
-    fn new(asked: &Questionnaire) -> Self {
-        let (system, message, schema) = asked.for_chat();
-        Self { system, messages: [Message::User(message)], schema }
+async fn decide(
+    caller: Caller,
+    service: Service,
+    body: String,
+    asked: Questionnaire,
+    model: String,
+) -> Result<Replied, Failed> {
+    if body.len() > DECISION_BYTES {
+        return Err(Failed {
+            failure: Failure { kind: FailureKind::InputTooLarge, retryable: false },
+            message: "the request is larger than the endpoint's limit of 96 KiB".into(),
+            request: Request::default(),
+        });
     }
-
-    fn prompt(&self) -> Prompt<'_> {
-        let (system, messages) = (&self.system, &self.messages);
-        Prompt { system, messages, schema: Some(&self.schema), ..Prompt::default() }
-    }
+    let since = Instant::now();
+    let called = caller.post(&service, body, DECISION_PATIENCE).await;
+    let mut request = measured(&called, since);
+    let verdicts = called.result.and_then(|body| parse(&body)).and_then(|reply| {
+        charge(&reply, &mut request);
+        verdicts(&asked, &reply["answers"], reply["model"].as_str().unwrap_or(&model))
+    });
+    concluded(verdicts, request)
 }
 
 fn measured<T>(called: &Called<T>, since: Instant) -> Request {

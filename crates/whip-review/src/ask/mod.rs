@@ -1,18 +1,17 @@
 //! Getting answers: from the store if they are there, and otherwise in as few requests as fit.
 
 mod answer;
-pub(crate) mod cache;
+mod cache;
 mod judge;
 mod prompt;
 mod round;
 
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
 
 use answer::Replied;
 pub use answer::{Answer, Choice, Doubt, Failure, FailureKind, Probabilities, Request, Routing};
 pub(crate) use answer::{Failed, Verdict};
-use cache::Cache;
+pub(crate) use cache::Cache;
 use indexmap::IndexMap;
 pub use judge::{DecisionService, Judge};
 pub use prompt::Stage;
@@ -97,39 +96,33 @@ impl Traffic {
 
 pub(crate) struct Asker<'a> {
     pub settings: &'a Settings,
-    store: PathBuf,
-    cache: Option<Cache>,
+    /// With none, no answer outlives the check.
+    pub cache: Option<Cache>,
     /// Opened by the first request.
     calls: Option<Calls<Replied, Failed>>,
-    occasion: String,
+    /// Keeps this check's requests apart from all others, when it reuses no answer.
+    occasion: i64,
     traffic: Traffic,
     /// What ended requests have used, and what those in flight hold.
     committed: Usage,
 }
 
 impl<'a> Asker<'a> {
-    /// With no store, no answer outlives the check.
-    pub(crate) fn new(settings: &'a Settings, store: Option<&Path>) -> Result<Self> {
-        let mut asker = Self {
+    pub(crate) fn new(settings: &'a Settings) -> Self {
+        Self {
             settings,
-            store: store.unwrap_or(":memory:".as_ref()).to_owned(),
-            cache: store.filter(|_| !settings.fresh).map(Cache::open).transpose()?,
+            cache: None,
             calls: None,
-            occasion: String::new(),
-            traffic: Traffic::default(),
+            occasion: whip_runtime::now().as_microsecond(),
+            traffic: Traffic::new(),
             committed: Usage::default(),
-        };
-        asker.begin_check();
-        Ok(asker)
+        }
     }
 
     /// Starts the counts and the limit on requests anew. The limit on spending goes on.
     pub(crate) fn begin_check(&mut self) {
-        self.traffic = Traffic::new();
-        self.committed.calls = 0;
-        if self.cache.is_none() {
-            self.occasion = whip_runtime::now().as_microsecond().to_string();
-        }
+        (self.traffic, self.committed.calls) = (Traffic::new(), 0);
+        self.occasion += 1;
     }
 
     pub(crate) fn traffic(&self) -> Traffic {
@@ -150,21 +143,13 @@ impl<'a> Asker<'a> {
         Ok(batches(inquiries, unanswered).len())
     }
 
-    /// Tells of each inquiry's start and, once, of its final response.
-    pub(crate) fn ask(
-        &mut self,
-        inquiries: &[Inquiry],
-        tell: &mut dyn FnMut(usize, Progress),
-    ) -> Result<()> {
-        round::run(self, inquiries, tell)
-    }
-
     pub(crate) fn close(self) -> Result<()> {
         Ok(self.calls.map_or(Ok(()), Calls::close)?)
     }
 
     fn stored(&mut self, judge: Option<&Judge>, inquiry: &Inquiry) -> Result<Option<Response>> {
-        self.cache.as_mut().zip(judge).map_or(Ok(None), |(cache, judge)| cache.get(judge, inquiry))
+        let cache = self.cache.as_mut().filter(|_| !self.settings.fresh);
+        cache.zip(judge).map_or(Ok(None), |(cache, judge)| cache.get(judge, inquiry))
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value as Json, json};
+use whip_models::{Message, Prompt};
 
 use crate::{Contract, Mode, Result};
 
@@ -176,8 +177,7 @@ impl Questionnaire {
         })?)
     }
 
-    /// The system prompt, the message and the reply's schema for a chat model.
-    pub(super) fn for_chat(&self) -> (String, String, Json) {
+    pub(super) fn for_chat(&self) -> Chat {
         let listed = self.questions.iter().map(|it| format!("- {}: {}\n", it.id, it.query));
         let message = format!(
             "State:\n{}\n\nQuestions, where match means yes and no_match means no:\n{}",
@@ -185,7 +185,21 @@ impl Questionnaire {
             listed.collect::<String>()
         );
         let answers = self.questions.iter().map(|it| (it.id.as_str(), answer_schema(it.stage)));
-        (format!("{TASK}\n\n{FORMAT}"), message, object_schema(answers))
+        let (system, messages) = (format!("{TASK}\n\n{FORMAT}"), [Message::User(message)]);
+        Chat { system, messages, schema: object_schema(answers) }
+    }
+}
+
+pub(super) struct Chat {
+    system: String,
+    messages: [Message; 1],
+    schema: Json,
+}
+
+impl Chat {
+    pub(super) fn prompt(&self) -> Prompt<'_> {
+        let Self { system, messages, schema } = self;
+        Prompt { system, messages, schema: Some(schema), ..Prompt::default() }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Sending a set of inquiries, a few requests at a time and within the budget.
 
 use std::collections::VecDeque;
+use std::path::Path;
 
 use foldhash::HashMap;
 use whip_ir::{Usage, text};
@@ -8,6 +9,7 @@ use whip_kernel::{Budget, Shortfall};
 use whip_runtime::Calls;
 
 use super::answer::Replied;
+use super::judge::Sending;
 use super::prompt::Questionnaire;
 use super::{Asker, Failed, Failure, Inquiry, Judge, Progress, Request, Response, batches, cache};
 use crate::{Error, Result};
@@ -39,21 +41,39 @@ struct Round<'r, 'a> {
     first_opinions: HashMap<usize, Response>,
 }
 
-pub(super) fn run(
-    asker: &mut Asker<'_>,
-    inquiries: &[Inquiry],
-    tell: &mut dyn FnMut(usize, Progress),
-) -> Result<()> {
-    let (queue, in_flight, first_opinions) = Default::default();
-    let mut round = Round { asker, inquiries, tell, queue, in_flight, first_opinions };
-    let ended = round.run();
-    // Answers that are on their way are paid for, so they are stored whatever else went wrong.
-    if let Some(calls) =
-        round.asker.calls.as_mut().filter(|_| matches!(ended, Err(Error::Model(_))))
-    {
-        while calls.wait()?.is_some() {}
+impl Asker<'_> {
+    /// Tells of each inquiry's start and, once, of its final response.
+    pub(crate) fn ask(
+        &mut self,
+        inquiries: &[Inquiry],
+        tell: &mut dyn FnMut(usize, Progress),
+    ) -> Result<()> {
+        let (queue, in_flight, first_opinions) = Default::default();
+        let ended = Round { asker: self, inquiries, tell, queue, in_flight, first_opinions }.run();
+        // Answers that are on their way are paid for, so they are stored whatever else went wrong.
+        if let Some(calls) = self.calls.as_mut().filter(|_| matches!(ended, Err(Error::Model(_)))) {
+            while calls.wait()?.is_some() {}
+        }
+        ended
     }
-    ended
+
+    /// Gives the key under which the call will end.
+    fn start(&mut self, judge: &Judge, asked: &[&Inquiry], send: Sending) -> Result<String> {
+        let is_shared = self.cache.is_some() && !self.settings.fresh;
+        let occasion = if is_shared { String::new() } else { self.occasion.to_string() };
+        let key =
+            cache::request_key(&occasion, asked.iter().map(|it| cache::inquiry_key(judge, it)));
+        self.cache.as_mut().map(|cache| cache.note(&key)).transpose()?;
+        let calls = match self.calls.take() {
+            Some(calls) => calls,
+            None => {
+                let store = self.cache.as_ref().map_or(Path::new(":memory:"), |it| &it.store);
+                Calls::open(store).and_then(|it| it.stop_on_signals().map(|()| it))?
+            }
+        };
+        self.calls.insert(calls).start(&key, send);
+        Ok(key)
+    }
 }
 
 impl<'a> Round<'_, 'a> {
@@ -94,8 +114,10 @@ impl<'a> Round<'_, 'a> {
         let budget =
             Budget { calls: Some(settings.max_requests), tokens: None, spend: settings.max_spend };
         let allowed = budget.allows(self.asker.committed, Usage::ONE_CALL);
-        // Requests in flight may cost less than they hold.
-        if matches!(allowed, Err(Shortfall::Spend(_))) && !self.in_flight.is_empty() {
+        // A request in flight may cost less than it holds or, if it holds nothing, all that is left.
+        let is_short = matches!(allowed, Err(Shortfall::Spend(_)));
+        let mut held = self.in_flight.values().map(|(_, reserved)| reserved.cost);
+        if budget.spend.is_some() && held.any(|cost| is_short || cost == 0) {
             self.queue.push_front(batch);
             return Ok(false);
         }
@@ -108,25 +130,13 @@ impl<'a> Round<'_, 'a> {
         let prepared = judge.prepare(Questionnaire::new(&asked)?)?;
         let priced = budget.allows(self.asker.committed, prepared.reservation);
         priced.map_err(|shortfall| Error::Model(text!("{}: {shortfall}", judge.model)))?;
-        let keys = asked.iter().map(|inquiry| cache::inquiry_key(judge, inquiry));
-        let key = cache::request_key(&self.asker.occasion, keys);
-        self.calls()?.start(&key, prepared.send);
+        let key = self.asker.start(judge, &asked, prepared.send)?;
         self.asker.committed += prepared.reservation;
         if batch.turn == Turn::First {
             batch.inquiries.iter().for_each(|index| (self.tell)(*index, Progress::Started));
         }
         self.in_flight.insert(key, (batch, prepared.reservation));
         Ok(true)
-    }
-
-    fn calls(&mut self) -> Result<&mut Calls<Replied, Failed>> {
-        let calls = match self.asker.calls.take() {
-            Some(calls) => calls,
-            None => {
-                Calls::open(&self.asker.store).and_then(|it| it.stop_on_signals().map(|()| it))?
-            }
-        };
-        Ok(self.asker.calls.insert(calls))
     }
 
     fn receive(&mut self, batch: Batch, result: Result<Replied, Failed>) -> Result<()> {

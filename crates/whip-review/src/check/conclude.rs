@@ -88,10 +88,6 @@ impl Concluded {
             locations: Vec::new(),
         }
     }
-
-    pub(super) fn untouched(assignment: &Assignment, input: String) -> Self {
-        Self::new(assignment, input, Conclusion::Unaffected, ReasonCode::NoRelevantChanges)
-    }
 }
 
 fn conclude(

@@ -3,7 +3,7 @@
 use super::input::Unfit;
 use super::plan::{self, Pair};
 use super::{Estimate, Event, Report, Selected};
-use crate::ask::{Asker, INPUT_BYTES, Settings};
+use crate::ask::{Asker, Cache, INPUT_BYTES, Settings};
 use crate::assignment::Survey;
 use crate::state::FileStatus;
 use crate::{ChangeKind, Exit, Project, Result, Selection, Target};
@@ -17,8 +17,7 @@ impl Project {
         settings: &Settings,
         report: Report<'_>,
     ) -> Result<Exit> {
-        let opened = self.open_target(target)?;
-        let mut survey = Survey::new(opened.project(), opened.base.clone())?;
+        let mut survey = Survey::of(self, target)?;
         let (assignments, tree) = (survey.assign(selection)?, &survey.tree);
         let pairs = plan::pairs(&assignments)?;
         let mut inquiries: Vec<_> = pairs.iter().flat_map(|pair| pair.inquiries.clone()).collect();
@@ -37,18 +36,17 @@ impl Project {
                     (Some(Box::new(context)), None)
                 }
                 Err(unfit) => {
-                    *if matches!(unfit, Unfit::TooLarge) {
-                        &mut combined_over_limit
-                    } else {
-                        &mut errors
-                    } += 1;
+                    match unfit {
+                        Unfit::TooLarge => combined_over_limit += 1,
+                        Unfit::Unavailable(..) => errors += 1,
+                    }
                     (None, Some(unfit.to_string()))
                 }
             };
             report(&Event::Combined { contract: assignment.contract.name.clone(), context, error });
         }
-        let store = opened.snapshot.is_none().then(|| self.answers_file());
-        let mut asker = Asker::new(settings, store.as_deref())?;
+        let mut asker = Asker::new(settings);
+        asker.cache = survey.snapshot.is_none().then(|| Cache::read(self)).transpose()?;
         let (unanswered, cached) = (asker.estimate(&inquiries)?, asker.traffic().cached);
         let deleted = tree.changes.iter().filter(|change| change.kind() == ChangeKind::Deleted);
         let exit_code = if errors == 0 { Exit::Settled } else { Exit::Error };

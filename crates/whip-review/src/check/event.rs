@@ -126,6 +126,8 @@ pub struct FileResult {
     pub failure: Option<Failure>,
     pub cached: bool,
     pub elapsed_ms: u64,
+    #[serde(skip)]
+    pub(super) is_over_budget: bool,
 }
 
 /// What a check makes of one contract.

@@ -119,6 +119,7 @@ fn unasked(pair: &Pair<'_>) -> FileResult {
         failure: None,
         cached: false,
         elapsed_ms: 0,
+        is_over_budget: false,
     }
 }
 
@@ -126,7 +127,8 @@ fn judged(pair: &Pair<'_>, response: Response, min_confidence: f64) -> FileResul
     let (verdict, request, cached) = match response {
         Response::Answered { verdict, request, cached } => (verdict, request, cached),
         Response::OverBudget => {
-            return FileResult { reason: Some("the budget is used up".into()), ..unasked(pair) };
+            let reason = Some("the budget is used up".into());
+            return FileResult { reason, is_over_budget: true, ..unasked(pair) };
         }
         Response::Failed(failed) => {
             return FileResult {

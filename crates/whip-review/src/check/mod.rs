@@ -14,9 +14,8 @@ pub use event::{Concluded, Estimate, Event, FileResult, Run, Selected, Summary};
 pub use input::Context;
 use revision::Finding;
 
-use crate::ask::{Asker, Settings, Traffic};
+use crate::ask::{Asker, Cache, Settings, Traffic};
 use crate::assignment::{Assignment, Survey};
-use crate::project::Opened;
 use crate::state::{Log, State};
 use crate::tree::Tree;
 use crate::{Error, Exit, Project, Result, Selection, Target};
@@ -48,9 +47,7 @@ impl Project {
         basis: Basis,
         report: Report<'_>,
     ) -> Result<Exit> {
-        let keeps_state = matches!(target, Target::Tree { .. });
-        let store = (keeps_state && basis == Basis::Model).then(|| self.answers_file());
-        let mut asker = Asker::new(settings, store.as_deref())?;
+        let mut asker = Asker::new(settings);
         let exit = self.check_with(target, selection, &mut asker, basis, report);
         let closed = asker.close();
         exit.and_then(|exit| if exit == Exit::Cancelled { Ok(exit) } else { closed.map(|()| exit) })
@@ -85,14 +82,15 @@ impl Project {
 
 impl Check<'_, '_> {
     fn run(&mut self, target: &Target, selection: &Selection, basis: Basis) -> Result<Exit> {
-        let opened = self.project.open_target(target)?;
-        let mut survey = Survey::new(opened.project(), opened.base.clone())?;
+        let mut survey = Survey::of(self.project, target)?;
         let (assignments, tree) = (survey.assign(selection)?, &survey.tree);
-        if opened.snapshot.is_none() {
+        if survey.snapshot.is_none() {
             // A log that cannot be used is found out before anything is paid for.
             Log::create(self.project)?;
+            self.asker.cache =
+                (basis == Basis::Model).then(|| Cache::open(self.project)).transpose()?;
         }
-        let run = self.describe(target, &opened, tree, basis)?;
+        let run = self.describe(target, &survey, basis)?;
         (self.report)(&Event::Begin { run: Box::new(run.clone()) });
         for Assignment { contract, selected, .. } in &assignments {
             let (contract, path) = (contract.name.clone(), contract.path.clone());
@@ -103,7 +101,7 @@ impl Check<'_, '_> {
             results = files::assess(&plan::pairs(&assignments)?, self.asker, self.report)?;
             conclusions = conclude::assess(&assignments, &results, tree, self.asker, self.report)?;
         }
-        let mut log = opened.snapshot.is_none().then(|| Log::create(self.project)).transpose()?;
+        let mut log = survey.snapshot.is_none().then(|| Log::create(self.project)).transpose()?;
         let (mut findings, mut conclusions) = (Vec::new(), conclusions.into_iter());
         for (assignment, files) in plan::by_assignment(&assignments, &results) {
             findings.push(match conclusions.next() {
@@ -129,13 +127,8 @@ impl Check<'_, '_> {
         self.finish(findings, log, revision, tree)
     }
 
-    fn describe(
-        &self,
-        target: &Target,
-        opened: &Opened<'_>,
-        tree: &Tree,
-        basis: Basis,
-    ) -> Result<Run> {
+    fn describe(&self, target: &Target, survey: &Survey, basis: Basis) -> Result<Run> {
+        let tree = &survey.tree;
         let settings = self.asker.settings;
         let judge = settings.judge.as_ref().filter(|_| basis == Basis::Model);
         let snapshot =
@@ -147,10 +140,10 @@ impl Check<'_, '_> {
             model: judge.map(|judge| judge.model.clone()),
             mode: tree.mode(),
             base: tree.base.clone(),
-            head: opened.project().head()?,
+            head: survey.project.head()?,
             assumption: tree.mode().assumption(),
             snapshot: snapshot.cloned(),
-            patch_hash: opened.snapshot.as_ref().and_then(|snapshot| snapshot.patch_hash.clone()),
+            patch_hash: survey.snapshot.as_ref().and_then(|snapshot| snapshot.patch_hash.clone()),
             jobs: settings.jobs.get(),
             max_requests: settings.max_requests,
             min_confidence: settings.min_confidence,
@@ -210,5 +203,7 @@ fn share_of_traffic(files: &[FileResult], concluded: Option<&Concluded>) -> Traf
             None => {}
         }
     }
-    traffic
+    let unsent = files.iter().filter(|file| file.is_over_budget).count();
+    let is_unsent = concluded.is_some_and(|it| it.context.is_some() && it.request.is_none());
+    Traffic { over_budget: unsent as u64 + u64::from(is_unsent), ..traffic }
 }

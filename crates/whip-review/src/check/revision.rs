@@ -4,7 +4,10 @@ use indexmap::IndexSet;
 
 use super::{Concluded, FileResult, Run};
 use crate::assignment::Assignment;
-use crate::state::{Assessment, BriefAnswer, File, FileOutcome, Judgement, Log, Revision, Role};
+use crate::state::{
+    Assessment, BriefAnswer, Conclusion, File, FileOutcome, Judgement, Log, ReasonCode, Revision,
+    Role,
+};
 use crate::tree::Tree;
 use crate::version::Version;
 use crate::{Result, Selection};
@@ -28,7 +31,12 @@ impl<'a> Finding<'a> {
     ) -> Result<Self> {
         let input = assignment.input(tree);
         if assignment.is_untouched() {
-            let concluded = Some(Concluded::untouched(assignment, input.clone()));
+            let concluded = Some(Concluded::new(
+                assignment,
+                input.clone(),
+                Conclusion::Unaffected,
+                ReasonCode::NoRelevantChanges,
+            ));
             return Ok(Self { assignment, input, files: &[], concluded, carried: None });
         }
         let earlier =

@@ -60,6 +60,8 @@ pub enum ContractProblem {
     ConflictMarker,
     #[error("a contract opens with `name` and `message` between two `---` lines")]
     NoFrontMatter,
+    #[error("the lines end in a lone CR; save the file with LF or CRLF line ends")]
+    LoneCr,
     #[error("{0}")]
     Yaml(String),
     #[error("`requires-tenet` must be a version such as 0.13.0")]
@@ -144,8 +146,17 @@ impl Contract {
         let document =
             text::decode(bytes).map_err(|bad| (bad.line, ContractProblem::NotUnicode))?;
         without_conflicts(&document)?;
-        let (yaml, body_start) =
-            text::front_matter(&document).ok_or((1, ContractProblem::NoFrontMatter))?;
+        let (yaml, body_start) = text::front_matter(&document).ok_or_else(|| {
+            let is_hidden_by_cr = text::front_matter(&document.replace('\r', "\n")).is_some();
+            (
+                1,
+                if is_hidden_by_cr {
+                    ContractProblem::LoneCr
+                } else {
+                    ContractProblem::NoFrontMatter
+                },
+            )
+        })?;
         let Front { name, name_line, message, patterns } = Front::parse(&document[..yaml.end])?;
         if document[body_start..].trim().is_empty() {
             return Err((line_at(&document, yaml.end), ContractProblem::NoBody));

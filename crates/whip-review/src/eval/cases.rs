@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use whip_providers::text;
 
-use crate::assignment::Assignment;
+use crate::assignment::{Assignment, Survey};
 use crate::state::{Conclusion, FileStatus};
 use crate::tree::{Content, Source, Tree};
 use crate::{Error, Project, Result, Scope, Selection, Target, contract};
@@ -130,8 +130,7 @@ impl Case {
     /// Checks that its patch applies, and that its contracts are there.
     pub(super) fn validate(&self, project: &Project) -> Result<()> {
         let Kind::Snapshot { target, expected, .. } = &self.kind else { return Ok(()) };
-        let valid = project.open_target(target).and_then(|opened| {
-            let tree = Tree::survey(opened.project(), None)?;
+        let valid = Survey::of(project, target).and_then(|Survey { tree, .. }| {
             expected.keys().try_for_each(|name| tree.contract(name).map(drop))
         });
         valid.map_err(|error| FixtureError::Case(self.name.clone(), Box::new(error)).into())

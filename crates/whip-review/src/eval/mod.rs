@@ -1,9 +1,9 @@
 //! Measuring a model against cases whose right answers are known. It is never told them.
 
 mod cases;
+mod score;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
@@ -11,11 +11,12 @@ use std::time::Instant;
 
 use cases::{Case, Kind};
 pub use cases::{FixtureError, Split};
+pub use score::{Answers, Score};
 use serde::Serialize;
 
-use crate::ask::{Asker, Settings, Traffic};
+use crate::ask::{Asker, Settings};
 use crate::check::{self, Basis, files, plan};
-use crate::state::{Conclusion, FileStatus};
+use crate::state::FileStatus;
 use crate::{Error, Exit, Project, Result, Versioned};
 
 #[derive(Clone, Debug, Default)]
@@ -59,46 +60,6 @@ pub enum Event<'a> {
     EvalSummary(&'a Score),
 }
 
-#[derive(Debug, PartialEq, Serialize)]
-#[serde(untagged)]
-pub enum Answers {
-    Contracts(BTreeMap<String, Conclusion>),
-    File(FileStatus),
-}
-
-/// A positive is a breach. An answer in doubt is no positive, so it costs recall.
-#[derive(Default, Serialize)]
-pub struct Score {
-    pub cases: usize,
-    pub matched: usize,
-    pub mismatched: usize,
-    /// Cases in which a request failed, or a file could not be asked about.
-    pub errors: usize,
-    pub expectations: usize,
-    pub true_positives: usize,
-    pub false_positives: usize,
-    pub false_negatives: usize,
-    /// Breaches that were called favourable, and so would reach nobody.
-    pub false_passes: usize,
-    pub unresolved: usize,
-    pub precision: Option<f64>,
-    pub recall: Option<f64>,
-    pub unresolved_rate: Option<f64>,
-    pub requests: u64,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub cost_usd: Option<f64>,
-    pub elapsed_ms: u64,
-    pub exit_code: u8,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Label {
-    Breach,
-    Sound,
-    Doubt,
-}
-
 impl Event<'_> {
     pub fn versioned(&self) -> Versioned<&Self> {
         Versioned { version: check::Event::VERSION, body: self }
@@ -139,7 +100,7 @@ impl Project {
             report: &path.to_string_lossy(),
         });
         let (mut asker, mut score) =
-            (Asker::new(settings, None)?, Score { cost_usd: Some(0.0), ..Score::default() });
+            (Asker::new(settings), Score { cost_usd: Some(0.0), ..Score::default() });
         for case in &cases {
             emit(&Event::CaseBegin { case: &case.name, split: case.split });
             asker.begin_check();
@@ -191,22 +152,16 @@ impl Project {
             }
             Kind::Snapshot { target, selection, expected } => {
                 let mut actual = BTreeMap::new();
-                let exit =
-                    self.check_with(target, selection, asker, Basis::Model, &mut |event| {
-                        if let check::Event::ContractFinished {
-                            contract,
-                            conclusion: Some(it),
-                            ..
-                        } = event
-                        {
-                            actual.extend(
-                                expected
-                                    .contains_key(contract)
-                                    .then(|| (contract.clone(), it.assessment)),
-                            );
-                        }
-                        report(event);
-                    })?;
+                let mut listen = |event: &check::Event| {
+                    if let check::Event::ContractFinished { contract, conclusion, .. } = event
+                        && let Some(it) =
+                            conclusion.as_ref().filter(|_| expected.contains_key(contract))
+                    {
+                        actual.insert(contract.clone(), it.assessment);
+                    }
+                    report(event);
+                };
+                let exit = self.check_with(target, selection, asker, Basis::Model, &mut listen)?;
                 let answers = (Answers::Contracts(expected.clone()), Answers::Contracts(actual));
                 if exit == Exit::Cancelled { Err(Error::Cancelled) } else { Ok(answers) }
             }
@@ -222,75 +177,5 @@ fn is_gap(event: &check::Event) -> bool {
             it.context.is_some() && it.routing.is_none()
         }
         _ => false,
-    }
-}
-
-impl fmt::Display for Answers {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::File(status) => status.fmt(f),
-            Self::Contracts(all) => {
-                let each: Vec<_> = all.iter().map(|(name, it)| format!("{name} {it}")).collect();
-                f.write_str(&each.join(" and "))
-            }
-        }
-    }
-}
-
-impl Answers {
-    fn labels(&self) -> Vec<Label> {
-        let label = |is_breach, is_sound| match (is_breach, is_sound) {
-            (true, _) => Label::Breach,
-            (_, true) => Label::Sound,
-            _ => Label::Doubt,
-        };
-        match self {
-            Self::Contracts(all) => all
-                .values()
-                .map(|it| label(*it == Conclusion::Failed, it.is_favourable()))
-                .collect(),
-            Self::File(it) => {
-                vec![label(
-                    *it == FileStatus::Fail,
-                    matches!(it, FileStatus::Pass | FileStatus::NotApplicable),
-                )]
-            }
-        }
-    }
-}
-
-impl Score {
-    fn add(&mut self, expected: &Answers, actual: &Answers, is_whole: bool, traffic: &Traffic) {
-        self.cases += 1;
-        *if expected == actual { &mut self.matched } else { &mut self.mismatched } += 1;
-        self.errors += usize::from(!is_whole);
-        for (expected, actual) in expected.labels().into_iter().zip(actual.labels()) {
-            let (is_breach, is_found) = (expected == Label::Breach, actual == Label::Breach);
-            self.expectations += 1;
-            self.true_positives += usize::from(is_breach && is_found);
-            self.false_positives += usize::from(!is_breach && is_found);
-            self.false_negatives += usize::from(is_breach && !is_found);
-            self.false_passes += usize::from(is_breach && actual == Label::Sound);
-            self.unresolved += usize::from(actual == Label::Doubt);
-        }
-        self.requests += traffic.requests;
-        self.input_tokens = self.input_tokens.saturating_add(traffic.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(traffic.output_tokens);
-        self.cost_usd = self.cost_usd.zip(traffic.cost_usd).map(|(sum, cost)| sum + cost);
-    }
-
-    fn close(&mut self, strict: bool, since: Instant) -> Exit {
-        let share = |part: usize, whole: usize| (whole > 0).then(|| part as f64 / whole as f64);
-        self.precision = share(self.true_positives, self.true_positives + self.false_positives);
-        self.recall = share(self.true_positives, self.true_positives + self.false_negatives);
-        self.unresolved_rate = share(self.unresolved, self.expectations);
-        self.elapsed_ms = since.elapsed().as_millis() as u64;
-        let exit = match (self.errors, self.mismatched) {
-            (1.., _) => Exit::Error,
-            (0, 1..) if strict => Exit::Failed,
-            _ => Exit::Settled,
-        };
-        self.exit_code = exit.into();
-        exit
     }
 }

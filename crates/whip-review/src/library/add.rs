@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 
+use whip_providers::net;
 use whip_providers::text::is_kebab_case;
 
 use super::upstream::{Libraries, SharedFile};
@@ -116,6 +117,9 @@ fn register(lock: &mut Lock, given: Option<&str>, source: &str) -> Result<String
         let pair =
             given.split_once('=').filter(|(alias, url)| !alias.is_empty() && !url.is_empty());
         let (alias, url) = pair.ok_or_else(|| LibraryError::SourceSyntax(given.to_owned()))?;
+        if net::parse_url(url).is_ok_and(|url| url.password().is_some()) {
+            return Err(LibraryError::Password(alias.to_owned()));
+        }
         let known = lock.sources.entry(alias.to_owned()).or_insert_with(|| url.to_owned());
         if known != url {
             return Err(LibraryError::SourceTaken(alias.to_owned(), known.clone()));

@@ -13,7 +13,7 @@ use whip_ir::limits::MIB;
 use super::entry::{Entry, Line};
 use super::index::{Index, Kind, Position};
 use super::{Assessed, Assessment, Record, Refusal, Revision, rules};
-use crate::{Error, Project, Result, git, hash};
+use crate::{Error, Project, Result, hash};
 
 pub(super) const FORMAT: u32 = 2;
 const EVENTS: &str = "events.jsonl";
@@ -41,37 +41,6 @@ pub(crate) struct Log {
     revisions: HashMap<u64, Arc<Revision>>,
     /// Last, so that the lock outlasts the index.
     file: File,
-}
-
-impl Project {
-    pub(crate) fn answers_file(&self) -> PathBuf {
-        self.state_folder.join("whip.sqlite")
-    }
-
-    /// State that came with a change could approve that change.
-    fn refuse_tracked_state(&self) -> Result<()> {
-        let Some(inside) =
-            self.state_folder.strip_prefix(&self.root).ok().filter(|_| self.git.has_repository())
-        else {
-            return Ok(());
-        };
-        let folder = git::literal(&inside.to_string_lossy());
-        let tracked = self.git.query(&["ls-files", "-z", "--", &folder])?.unwrap_or_default();
-        tracked
-            .split_once('\0')
-            .map_or(Ok(()), |(file, _)| Err(Error::TrackedState(file.to_owned())))
-    }
-
-    pub(crate) fn make_state_folder(&self, inner: &str) -> Result<PathBuf> {
-        self.refuse_tracked_state()?;
-        let (folder, ignore) =
-            (self.state_folder.join(inner), self.state_folder.join(".gitignore"));
-        fs::create_dir_all(&folder).map_err(Error::at(&folder))?;
-        if !ignore.exists() {
-            fs::write(&ignore, "*\n").map_err(Error::at(&ignore))?;
-        }
-        Ok(folder)
-    }
 }
 
 impl Log {

@@ -1,6 +1,8 @@
 //! The state of a review: the log, and what follows from it and the tree.
 
 mod entry;
+mod folder;
+mod history;
 mod index;
 mod log;
 mod notes;
@@ -17,7 +19,7 @@ pub(crate) use log::Log;
 pub use log::LogProblem;
 pub use notes::{Loaded, NOTES_REF};
 pub use record::{Decision, Recorded};
-pub use rules::Refusal;
+pub use rules::{Refusal, is_hidden};
 use serde::Serialize;
 pub use show::{Difference, Pending, Shown};
 pub use standing::{Row, RowSelection, Standing};

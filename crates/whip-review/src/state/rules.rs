@@ -193,19 +193,18 @@ impl<'a> Grounds<'a> {
     }
 }
 
+/// Whether it is a control or bidirectional character, but for a line feed or a tab.
+pub fn is_hidden(c: char) -> bool {
+    c.is_control() && !matches!(c, '\n' | '\t')
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 fn check_message(message: &str) -> Result<(), Refusal> {
-    let is_hidden = |c: &char| {
-        c.is_control() && !matches!(c, '\n' | '\t')
-            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     if message.trim().is_empty() {
-        Err(Refusal::BlankMessage)
+        return Err(Refusal::BlankMessage);
     } else if message.len() > MESSAGE_BYTES {
-        Err(Refusal::LongMessage)
-    } else {
-        message
-            .chars()
-            .find(is_hidden)
-            .map_or(Ok(()), |hidden| Err(Refusal::HiddenCharacter(hidden)))
+        return Err(Refusal::LongMessage);
     }
+    let hidden = message.chars().find(|c| is_hidden(*c) || matches!(c, '\u{2028}' | '\u{2029}'));
+    hidden.map_or(Ok(()), |hidden| Err(Refusal::HiddenCharacter(hidden)))
 }

@@ -7,7 +7,6 @@ use serde::{Serialize, Serializer};
 use super::{
     Assessed, BriefAnswer, Conclusion, Log, PendingReason, Record, Refusal, Revision, State,
 };
-use crate::ask::cache;
 use crate::assignment::{Assignment, Survey};
 use crate::{Contract, Error, Exit, Project, Result, Selection, path};
 
@@ -64,11 +63,6 @@ impl Project {
         Ok(self.review(base, None)?.standing)
     }
 
-    /// Drops the stored answers that no check can use, and gives their number.
-    pub fn prune_answers(&self) -> Result<usize> {
-        cache::prune(&self.answers_file())
-    }
-
     /// With a name, only that contract's rows are worked out.
     pub(super) fn review(&self, base: Option<&str>, name: Option<&str>) -> Result<Review> {
         let (base, mut log) =
@@ -81,7 +75,8 @@ impl Project {
             )?;
             latest = rev.map(|rev| log.revision(rev)).transpose()?.flatten();
         }
-        let mut survey = Survey::new(self, latest.as_ref().map_or(base, |it| it.base_oid.clone()))?;
+        let mut survey =
+            Survey::against(self.clone(), latest.as_ref().map_or(base, |it| it.base_oid.clone()))?;
         let only = name.map(|name| survey.tree.contract(name)).transpose()?;
         let contracts = only.map_or(survey.tree.contracts.clone(), |only| vec![only.clone()]);
         let rows = match log.as_mut().filter(|_| latest.is_some()) {
@@ -130,7 +125,7 @@ impl Project {
     }
 }
 
-fn rows(log: &mut Log, survey: &mut Survey<'_>, contracts: &[Arc<Contract>]) -> Result<Vec<Row>> {
+fn rows(log: &mut Log, survey: &mut Survey, contracts: &[Arc<Contract>]) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for contract in contracts {
         let standing = log.index.standing(survey.tree.base.as_deref(), &contract.name)?;
@@ -160,7 +155,7 @@ impl Row {
     /// Makes the selection of a revision again, and looks up what is known of its input.
     fn new(
         log: &mut Log,
-        survey: &mut Survey<'_>,
+        survey: &mut Survey,
         contract: &Arc<Contract>,
         revision: &Revision,
     ) -> Result<Self> {

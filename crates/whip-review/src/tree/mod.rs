@@ -1,6 +1,8 @@
 //! A project's files and contracts as they are now, and how they differ from a commit.
 
+mod capture;
 mod changes;
+mod edits;
 mod inventory;
 mod source;
 mod walk;
@@ -9,12 +11,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use capture::{CAPTURE_BYTES, Capture};
 pub(crate) use changes::Change;
 pub use changes::ChangeKind;
+pub use edits::patch;
 pub(crate) use inventory::Inventory;
 use serde::Serialize;
-pub use source::patch;
-pub(crate) use source::{CAPTURE_BYTES, Capture, Content, Source, Unassessable};
+pub(crate) use source::{Content, Source, Unassessable};
 pub(crate) use walk::Exclusions;
 
 use crate::library::Lock;

@@ -9,6 +9,7 @@ fn a_malformed_contract_names_its_file_and_line() {
     let (repo, good) = (Repo::new(), contract("rule", ""));
     for (text, line, why) in [
         ("Be tidy.".to_owned(), 1, "opens with"),
+        (good.replace('\n', "\r"), 1, "lone CR"),
         (contract("Rule", ""), 2, "`name` must be"),
         (good.replace("Keep rule.", "' '"), 3, "blank"),
         (contract("rule", "owner: me\n"), 4, "owner"),

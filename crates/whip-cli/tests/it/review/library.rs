@@ -123,6 +123,8 @@ fn nothing_is_written_when_a_copy_would_not_be_sound() {
     repo.refuses("contracts add team/tidy --scope lib/deep", "Git ignores");
     repo.refuses("contracts add team/absent", "has no contract");
     repo.refuses("contracts add other/tidy", "is not known");
+    let address = repo.model.url.replace("://", "://me:secret@");
+    repo.refuses(&format!("contracts add own/tidy --source own={address}"), "holds a password");
     repo.write(SHARED, contract("tidy", "requires-tenet: 9.0.0\n"));
     release(&repo, "v2.0.0");
     repo.write("lib/contracts/tidy/run.sh", "true");

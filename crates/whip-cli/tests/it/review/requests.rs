@@ -190,6 +190,20 @@ fn a_decision_endpoint_gets_typed_questions_and_says_what_they_cost() {
     assert!(question["type"] == "choice" && question["criteria"]["no_match"].is_string());
     assert_eq!((&reported["provider_id"], &reported["cost_usd"]), (&json!("gen-1"), &json!(0.25)));
     assert_eq!((check.code, &check.last()["summary"]["cost_usd"]), (0, &json!(0.5)));
+
+    let line = format!("check --provider openrouter --endpoint {}/decide", repo.model.url);
+    (1..9).for_each(|number| repo.write(format!("{number}.txt"), "fine"));
+    let capped = repo.review(&format!("{line} --max-spend 0.3"));
+    let counts = &capped.all("contract_finished")[0]["summary"];
+    assert_eq!([&counts["requests"], &counts["over_budget"]], [2, 6]);
+
+    // Each question repeats the contract's name.
+    repo.edit(super::CONTRACT, "name: rule", &format!("name: {}", "a".repeat(25_000)));
+    let (sent, check) = (repo.sent(), repo.review(&format!("{line} a.txt")));
+    assert_eq!(
+        (&check.result("a.txt")["failure"]["kind"], repo.sent()),
+        (&json!("input_too_large"), sent)
+    );
 }
 
 #[test]
@@ -222,4 +236,19 @@ fn fresh_answers_replace_stored_ones_which_can_then_be_pruned() {
     assert!(repo.review("status --prune-cache").stderr.contains("dropped 2 stored answers"));
     repo.done("check");
     assert_eq!(repo.sent(), 4);
+}
+
+#[test]
+fn answers_are_found_again_when_their_index_is_lost_and_asked_again_when_they_are() {
+    let repo = Repo::new();
+    add_contracts(&repo, 2..=3, |_| String::new());
+    repo.done("check");
+    std::fs::remove_file(repo.path(".tenet/requests.sqlite")).unwrap();
+    assert_eq!(repo.done("check --dry-run")["cached"], 4);
+    assert!(!repo.path(".tenet/requests.sqlite").exists());
+    repo.done("check --contract rule-2");
+    assert_eq!(repo.sent(), 4);
+    std::fs::remove_file(repo.path(".tenet/whip.sqlite")).unwrap();
+    repo.done("check");
+    assert_eq!(repo.sent(), 8);
 }
