@@ -7,7 +7,6 @@ mod findings;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use crate::config::Role;
 use crate::document::{Answer, Effect, Item, ItemType, RunResult, Status, Task};
 use crate::folder::Brief;
 use crate::{Code, Config, Fault, inert};
@@ -49,35 +48,33 @@ pub(crate) fn task(config: &Config, task: &Task) -> Vec<Fault> {
     faults
 }
 
-/// A Result that meets its schema, held against its Task.
-pub(crate) struct Review<'a> {
+/// The faults of a Result that meets its schema, held against its Task.
+pub(crate) fn result(config: &Config, brief: &Brief, result: &RunResult) -> Vec<Fault> {
+    let task = &brief.task;
+    let mut checker = Checker { config, brief, answer: &result.answer, faults: Vec::new() };
+    for (path, own, given) in
+        [("/run", &task.run, &result.run), ("/release", &task.release, &result.release)]
+    {
+        if own != given {
+            checker.fault(Code::TaskMismatch, path, format_args!("the Task has `{own}`"));
+        }
+    }
+    checker.status();
+    checker.effects();
+    checker.findings();
+    checker.dispositions();
+    checker.coverage();
+    checker.faults
+}
+
+struct Checker<'a> {
     config: &'a Config,
-    role: Option<&'a Role>,
     brief: &'a Brief,
     answer: &'a Answer,
     faults: Vec<Fault>,
 }
 
-impl<'a> Review<'a> {
-    pub(crate) fn of(config: &'a Config, brief: &'a Brief, result: &'a RunResult) -> Vec<Fault> {
-        let (task, answer) = (&brief.task, &result.answer);
-        let mut review =
-            Self { config, role: config.role(&task.role).ok(), brief, answer, faults: Vec::new() };
-        for (path, own, given) in
-            [("/run", &task.run, &result.run), ("/release", &task.release, &result.release)]
-        {
-            if own != given {
-                review.fault(Code::TaskMismatch, path, format_args!("the Task has `{own}`"));
-            }
-        }
-        review.status();
-        review.effects();
-        review.findings();
-        review.dispositions();
-        review.coverage();
-        review.faults
-    }
-
+impl<'a> Checker<'a> {
     fn fault(&mut self, code: Code, path: impl Display, message: impl Display) {
         self.faults.push(Fault::new(code, path, message));
     }

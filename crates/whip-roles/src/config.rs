@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::json;
 use whip_models::Model;
+use whip_providers::process::Environment;
+use whip_review::Project;
 
-use crate::document::{Category, EffectType, Limits, Outcome, Severity, Tier};
+use crate::document::{Category, EffectType, Item, Limits, Outcome, Severity, Tier};
+use crate::github::{GitHub, Pull};
 use crate::schema::Schemas;
-use crate::{Code, Error, read_json};
+use crate::{Error, file};
 
 const AUTHORITY: &str = "authority";
 
@@ -63,7 +64,7 @@ impl Config {
             let path = entry.map_err(Error::at(folder))?.path();
             let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".json"));
             match name.filter(|name| !name.starts_with('.')) {
-                Some(AUTHORITY) => config.authority = read(&path)?,
+                Some(AUTHORITY) => config.authority = file::read(&path)?,
                 Some(name) => _ = config.roles.insert(name.into(), Role::read(&path)?),
                 None => {}
             }
@@ -81,30 +82,50 @@ impl Config {
             .ok_or_else(|| Error::NoRole(name.into(), self.folder.display().to_string()))
     }
 
+    /// Refuses a folder that is checked out from a pull request which changes it.
+    pub(crate) fn require_independent(
+        &self,
+        github: &GitHub,
+        item: &Item,
+        pull: &Pull,
+        environment: &Environment,
+    ) -> Result<(), Error> {
+        let folder = self.folder.canonicalize().map_err(Error::at(&self.folder))?;
+        let Some(top) = folder.ancestors().find(|it| it.join(".git").exists()) else {
+            return Ok(());
+        };
+        // Git may be unusable here, which matters only if the folder is among the changes.
+        let holds_head = Project::open(top, None, environment)?.holds(pull.head_sha());
+        if matches!(holds_head, Ok(false)) {
+            return Ok(());
+        }
+        // The file system may ignore case.
+        let is_own = |name: &String| {
+            top.join(name).parent().is_some_and(|it| it.as_os_str().eq_ignore_ascii_case(&folder))
+        };
+        let files = github.files(item)?.into_iter();
+        let mut names = files.flat_map(|it| it.previous_filename.into_iter().chain([it.filename]));
+        let Some(changed) = names.find(is_own) else { return Ok(()) };
+        holds_head?;
+        Err(Error::OwnConfig(changed))
+    }
+
     pub(crate) fn is_actor(&self, login: &str) -> bool {
         self.roles.values().any(|role| role.actor.eq_ignore_ascii_case(login))
     }
 }
 
-pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
-    T::deserialize(read_json(path)?.map_err(Error::at(path))?).map_err(Error::at(path))
-}
-
 impl Role {
     /// Its actor and criteria end up in documents, so they must fit those documents' schemas.
     fn read(path: &Path) -> Result<Self, Error> {
-        let role: Self = read(path)?;
+        let role: Self = file::read(path)?;
         role.model.as_deref().map(str::parse::<Model>).transpose().map_err(Error::at(path))?;
-        let schemas = Schemas::built_in();
         let actor = ("finding", "/properties/source/properties/actor", &role.actor);
         let criteria = role.criteria.iter().flat_map(BTreeMap::keys);
         let criteria = criteria.map(|id| ("coverage", "/items/properties/criterion", id));
         for (kind, pointer, word) in criteria.chain([actor]) {
-            let node = schemas.get(kind).and_then(|schema| schema.pointer(pointer));
-            let faults =
-                node.map(|node| schemas.validate_by(kind, node, &json!(word), Code::Setup));
-            if let Some(fault) = faults.into_iter().flatten().next() {
-                return Err(Error::at(path)(format!("`{word}`: {}", fault.message)));
+            if let Some(why) = Schemas::refusal(kind, pointer, word) {
+                return Err(Error::at(path)(format!("`{word}`: {why}")));
             }
         }
         Ok(role)

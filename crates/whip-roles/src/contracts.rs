@@ -25,8 +25,6 @@ pub enum Unfit {
     Elsewhere,
     #[error("there has been no check; run `whip review check`")]
     Unchecked,
-    #[error(transparent)]
-    Review(#[from] whip_review::Error),
 }
 
 /// What is said of one place.
@@ -45,7 +43,7 @@ impl RunFolder {
     ) -> Result<RunResult, Error> {
         let brief = self.sound_brief()?;
         let own: [&Path; 3] = [&self.path, &self.config.folder, &self.journals.folder];
-        let checkout = project.checkout(&own).map_err(Unfit::from)?;
+        let checkout = project.checkout(&own)?;
         if let Some(changed) = checkout.changed {
             return Err(Unfit::Dirty(changed).into());
         }
@@ -58,7 +56,7 @@ impl RunFolder {
         if !bases.any(|base| content_id(base, &checkout.head) == brief.task.content_id) {
             return Err(Unfit::Elsewhere.into());
         }
-        let standing = project.standing(None).map_err(Unfit::from)?;
+        let standing = project.standing(None)?;
         standing.revision.ok_or(Unfit::Unchecked)?;
         let model =
             standing.rows.iter().find_map(|row| row.assessed.as_ref()?.revision.model.as_deref());

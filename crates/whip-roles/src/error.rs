@@ -14,8 +14,14 @@ pub enum Error {
     NoRole(String, String),
     #[error("the role `{0}` names no model; give it a `model`, or pass --model BACKEND/NAME")]
     NoModel(String),
+    #[error(
+        "the pull request changes `{0}` and is checked out here, so it would configure its own review; check out its base, or pass --config"
+    )]
+    OwnConfig(String),
     #[error(transparent)]
-    Review(#[from] Unfit),
+    Unfit(#[from] Unfit),
+    #[error(transparent)]
+    Review(#[from] whip_review::Error),
     #[error(transparent)]
     GitHub(#[from] GitHubError),
     #[error(transparent)]

@@ -44,6 +44,8 @@ pub enum Code {
     GithubRefused,
     /// GitHub accepted a write, and does not show it as the role's actor's.
     NotReadBack,
+    /// A write may have arrived, and GitHub does not show it yet.
+    Unconfirmed,
     /// An earlier Effect failed.
     NotAttempted,
     RetryLater,

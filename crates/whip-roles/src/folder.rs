@@ -1,25 +1,22 @@
 //! The files of one run.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::{fs, io};
 
 use serde::Serialize;
 use serde_json::{Value as Json, json};
-use whip_ir::limits::MIB;
-use whip_providers::text;
 
-use crate::checks::{self, Review};
-use crate::document::{Answer, RunResult, Task, Usage};
+use crate::checks;
+use crate::document::{Answer, Applied, RunResult, Task, Usage};
 use crate::journal::{Journal, Seal};
 use crate::prior::Prior;
 use crate::schema::{self, Schemas};
-use crate::{Code, Config, Error, Fault, Journals};
+use crate::{Code, Config, Error, Fault, Journals, file, read_json};
 
 pub(crate) const TASK: &str = "task.json";
 pub(crate) const PRIOR: &str = "prior.json";
 pub(crate) const RESULT: &str = "result.json";
 pub(crate) const APPLIED: &str = "applied.json";
-
-pub(crate) const FILE_BYTES: usize = 64 * MIB;
 
 pub struct RunFolder {
     pub path: PathBuf,
@@ -35,20 +32,6 @@ pub(crate) struct Brief {
     documents: Json,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Malformed {
-    #[error(transparent)]
-    Encoding(#[from] text::NotUnicode),
-    #[error("it is not valid JSON: {0}")]
-    Json(#[from] serde_json::Error),
-}
-
-/// The outer error says that the file cannot be read, and the inner that it holds no JSON.
-pub fn read_json(path: &Path) -> Result<Result<Json, Malformed>, Error> {
-    let bytes = whip_runtime::read_limited(path, FILE_BYTES).map_err(Error::at(path))?;
-    Ok(text::decode(&bytes).map_err(Malformed::from).and_then(|text| Ok(schema::parse(&text)?)))
-}
-
 impl RunFolder {
     /// Writes an answer that no model gave as the Result, if it passes the checks.
     pub(crate) fn answer(
@@ -58,13 +41,8 @@ impl RunFolder {
         usage: Usage,
     ) -> Result<RunResult, Error> {
         let result = brief.result(answer, usage);
-        let document = json!(result);
-        Error::unless_empty(Schemas::built_in().validate(
-            "result",
-            &document,
-            Code::ResultInvalid,
-        ))?;
-        Error::unless_empty(self.review(brief, &result))?;
+        Schemas::require("result", &json!(result), Code::ResultInvalid)?;
+        Error::unless_empty(checks::result(&self.config, brief, &result))?;
         self.conclude(&self.journals.open(&brief.task.run)?, brief, &result)?;
         Ok(result)
     }
@@ -82,7 +60,8 @@ impl RunFolder {
                 return Err(Error::Refused([faults, result.err().unwrap_or_default()].concat()));
             }
         };
-        let mut faults = [self.task_faults(&brief)?, self.review(&brief, &result)].concat();
+        let mut faults =
+            [self.task_faults(&brief)?, checks::result(&self.config, &brief, &result)].concat();
         faults.extend(self.journals.check(&brief.task.run, Seal::Result, &document)?);
         Error::unless_empty(faults).map(|()| (brief.task, result))
     }
@@ -92,8 +71,24 @@ impl RunFolder {
         Error::unless_empty(self.task_faults(&brief)?).map(|()| brief)
     }
 
-    pub(crate) fn review(&self, brief: &Brief, result: &RunResult) -> Vec<Fault> {
-        Review::of(&self.config, brief, result)
+    /// The record of the last `apply`, if there is a sound one.
+    pub(crate) fn applied(&self) -> Option<Applied> {
+        Some(self.document(APPLIED, "applied", Code::Setup).ok()?.ok()?.0)
+    }
+
+    /// Makes way for a new run. Nothing else records what the last one posted, so that is set aside.
+    pub(crate) fn clear(&self) -> Result<(), Error> {
+        fs::create_dir_all(&self.path).map_err(Error::at(&self.path))?;
+        if let Some(Applied { run, .. }) = self.applied() {
+            let aside = self.path.join(format!("applied.{run}.json"));
+            fs::rename(self.path.join(APPLIED), &aside).map_err(Error::at(&aside))?;
+        }
+        [RESULT, APPLIED].map(|name| self.path.join(name)).iter().try_for_each(|path| {
+            match fs::remove_file(path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+                removed => removed.map_err(Error::at(path)),
+            }
+        })
     }
 
     /// Seals the Task and the Result, and then writes the Result.
@@ -116,7 +111,7 @@ impl RunFolder {
     }
 
     /// A file of this folder that meets its schema, or its faults under `code`.
-    pub(crate) fn document<T: serde::de::DeserializeOwned>(
+    fn document<T: serde::de::DeserializeOwned>(
         &self,
         name: &str,
         kind: &str,
@@ -129,8 +124,7 @@ impl RunFolder {
 
     fn brief(&self) -> Result<Result<Brief, Vec<Fault>>, Error> {
         let (task, path) = (self.document(TASK, "task", Code::TaskInvalid)?, self.path.join(PRIOR));
-        let earlier: Vec<Json> =
-            if path.exists() { crate::config::read(&path)? } else { Vec::new() };
+        let earlier: Vec<Json> = if path.exists() { file::read(&path)? } else { Vec::new() };
         let runs = earlier.iter().map(|applied| Prior::applied(applied, &path));
         let prior = Prior::new(runs.collect::<Result<_, _>>()?);
         Ok(task.map(|(task, document)| Brief {

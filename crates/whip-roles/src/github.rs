@@ -27,7 +27,7 @@ const MOST_FAILURES: u32 = 5;
 const LONGEST_WAIT_SECS: u64 = 3_700;
 const SCALE: &str = "WHIPPLESCRIPT_GITHUB_WAIT_SCALE";
 
-pub struct GitHub {
+pub(crate) struct GitHub {
     api: Url,
     graphql: Url,
     wire: Arc<Wire>,
@@ -72,6 +72,9 @@ pub enum GitHubError {
     /// `wait` is in seconds, if GitHub said how long.
     #[error("GitHub's rate limit was reached")]
     RateLimited { wait: Option<u64> },
+    /// Nothing was sent.
+    #[error("GitHub cannot be reached: {0}")]
+    Unreached(String),
     /// The request may have been carried out.
     #[error("GitHub gave no answer: {0}")]
     Unanswered(String),
@@ -82,13 +85,13 @@ impl GitHubError {
         match self {
             Self::Token | Self::Address(_) | Self::Scale | Self::Client(_) => Code::Setup,
             Self::Refused { .. } | Self::Malformed(_) => Code::GithubRefused,
-            Self::RateLimited { .. } | Self::Unanswered(_) => Code::RetryLater,
+            Self::RateLimited { .. } | Self::Unreached(_) | Self::Unanswered(_) => Code::RetryLater,
         }
     }
 }
 
 impl GitHub {
-    pub fn new(environment: &Environment) -> Result<Self, GitHubError> {
+    pub(crate) fn new(environment: &Environment) -> Result<Self, GitHubError> {
         let variable = |name| environment.text(name).map(str::trim);
         let address = |name, default: &str| {
             let url = net::parse_url(variable(name).unwrap_or(default)).ok();
@@ -150,10 +153,12 @@ impl GitHub {
             let request = Request { url, headers, body, max_bytes: RESPONSE_BYTES };
             let client = if is_graphql { &wire.graphql } else { &wire.rest };
             let received = tokio::time::timeout(TIMEOUT, client.send_as(method, request)).await;
-            let received =
-                received.unwrap_or_else(|_| Err(SendError::Unanswered("it timed out".into())));
-            let received = received.map_err(|error| GitHubError::Unanswered(error.to_string()))?;
-            interpret(&received.response, &wire.token)
+            match received {
+                Ok(Ok(received)) => interpret(&received.response, &wire.token),
+                Ok(Err(SendError::Connect(why))) => Err(GitHubError::Unreached(why)),
+                Ok(Err(SendError::Unanswered(why))) => Err(GitHubError::Unanswered(why)),
+                Err(_) => Err(GitHubError::Unanswered("it timed out".into())),
+            }
         }
     }
 
@@ -163,7 +168,7 @@ impl GitHub {
         loop {
             match self.tokio.block_on(self.send(call.clone())) {
                 Ok(reply) => return Ok(reply),
-                Err(error) => self.wait(failures.count(error, 1)?),
+                Err(error) => self.wait(failures.count(error)?),
             }
         }
     }
@@ -188,19 +193,14 @@ pub(crate) struct Failures {
 }
 
 impl Failures {
-    /// The seconds to wait before the next try, which are `if_unanswered` if the request may have
-    /// arrived. The error comes back if there is to be no next try.
-    pub(crate) fn count(
-        &mut self,
-        error: GitHubError,
-        if_unanswered: u64,
-    ) -> Result<u64, GitHubError> {
+    /// The seconds to wait before the next try. The error comes back if there is to be none.
+    pub(crate) fn count(&mut self, error: GitHubError) -> Result<u64, GitHubError> {
         let wait = match error {
             GitHubError::RateLimited { wait } => {
                 self.rate_limits += 1;
                 wait.unwrap_or(30 << self.rate_limits)
             }
-            GitHubError::Unanswered(_) => if_unanswered,
+            GitHubError::Unreached(_) | GitHubError::Unanswered(_) => 1,
             _ => return Err(error),
         };
         self.all += 1;

@@ -4,6 +4,7 @@ mod delegate;
 mod engine;
 mod prompt;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value as Json, json};
@@ -19,7 +20,7 @@ use crate::config::Role;
 use crate::document::{Answer, Coverage, RunResult, Status, Usage, Verdict, token};
 use crate::folder::Brief;
 use crate::schema::{self, Schemas};
-use crate::{Code, Error, Fault, RunFolder};
+use crate::{Code, Config, Error, Fault, RunFolder, checks};
 
 /// No delegate inherits these.
 const TOKENS: [&str; 4] =
@@ -28,7 +29,7 @@ const TOKENS: [&str; 4] =
 const LONGEST_SECS: u64 = 365 * 86_400;
 
 struct Conversation<'a> {
-    folder: &'a RunFolder,
+    config: &'a Config,
     brief: &'a Brief,
     engine: Engine,
     system: String,
@@ -52,7 +53,6 @@ impl RunFolder {
                 let usage = brief.usage("fixture", "fixture");
                 return Ok((self.answer(&brief, fixture(role), usage)?, Vec::new()));
             }
-
             kind => kind.filter(|kind| *kind != AgentKind::Owned),
         };
         let usage = match delegate {
@@ -68,14 +68,15 @@ impl RunFolder {
         };
         let settings = ModelSettings::new(options, &environment.clone().hiding(TOKENS))
             .map_err(whip_runtime::Error::from)?;
+        let policy = whip_runtime::load_policy(environment).map_err(whip_runtime::Error::from)?;
         let engine = match delegate {
-            Some(kind) => Engine::Delegate(kind, Box::new(settings)),
-            None => Engine::Model(Caller::new(settings)),
+            Some(kind) => Engine::Delegate(kind, Box::new(settings), policy.map(Arc::new)),
+            None => Engine::Model(Caller::new(settings.governed_by(policy.map(Arc::new)))),
         };
         let schema = prompt::schema(&brief.task);
         let system = prompt::system(role, &schema);
         let mut conversation = Conversation {
-            folder: self,
+            config: &self.config,
             brief: &brief,
             engine,
             system,
@@ -146,17 +147,12 @@ impl Conversation<'_> {
     }
 
     fn judge(&self, turn: &Turn) -> Result<Answer, Vec<Fault>> {
-        let unreadable = |error: serde_json::Error| match turn.is_cut {
-            true => vec![Fault::new(
-                Code::ResultInvalid,
-                "",
-                "the answer was cut off at its token limit",
-            )],
-            false => vec![Fault::new(
-                Code::ResultInvalid,
-                "",
-                format_args!("it is not valid JSON: {error}"),
-            )],
+        let unreadable = |error: serde_json::Error| {
+            let why = match turn.is_cut {
+                true => "the answer was cut off at its token limit".into(),
+                false => format!("it is not valid JSON: {error}"),
+            };
+            vec![Fault::new(Code::ResultInvalid, "", why)]
         };
         let mut document = schema::parse(whip_models::unfenced(&turn.text)).map_err(unreadable)?;
         let unfit =
@@ -167,7 +163,7 @@ impl Conversation<'_> {
         (document["release"], document["usage"]) =
             (json!(self.brief.task.release), json!(Usage::default()));
         let result: RunResult = serde_json::from_value(document).map_err(unreadable)?;
-        let faults = self.folder.review(self.brief, &result);
+        let faults = checks::result(self.config, self.brief, &result);
         if faults.is_empty() { Ok(result.answer) } else { Err(faults) }
     }
 
@@ -176,22 +172,16 @@ impl Conversation<'_> {
         let (limits, taken) = (self.brief.task.limits, self.turns.len() as u64);
         let known_cost =
             self.turns.iter().filter_map(|turn| turn.cost).fold(0, u64::saturating_add);
-        if dollars(known_cost) >= limits.cost_ceiling_usd {
-            Some(Fault::new(
-                Code::LimitReached,
-                "/limits/cost_ceiling_usd",
-                "the run has cost all that it may",
-            ))
+        let (code, path, why) = if dollars(known_cost) >= limits.cost_ceiling_usd {
+            (Code::LimitReached, "/limits/cost_ceiling_usd", "the run has cost all that it may")
         } else if taken > limits.repair_turns {
-            Some(Fault::new(
-                Code::ResultInvalid,
-                "",
-                "the last answer was refused, and no repair is left",
-            ))
+            (Code::ResultInvalid, "", "the last answer was refused, and no repair is left")
+        } else if taken >= limits.turns {
+            (Code::LimitReached, "/limits/turns", "no turn is left")
         } else {
-            (taken >= limits.turns)
-                .then(|| Fault::new(Code::LimitReached, "/limits/turns", "no turn is left"))
-        }
+            return None;
+        };
+        Some(Fault::new(code, path, why))
     }
 
     fn time(&self) -> Duration {

@@ -28,11 +28,7 @@ static MARKUP: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 pub fn inert(body: &str) -> String {
-    let is_hidden = |c: char| {
-        c.is_control() && !matches!(c, '\n' | '\t')
-            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    let visible = body.replace(is_hidden, "");
+    let visible = body.replace(whip_review::state::is_hidden, "");
     let mut writer = Writer { out: String::new(), has_table: visible.lines().any(is_table_rule) };
     let mut open = None;
     for (index, line) in visible.split('\n').enumerate() {

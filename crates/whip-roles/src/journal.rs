@@ -1,6 +1,6 @@
 //! What this machine knows of a run: its answers, its seals and its writes.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use tempfile::TempDir;
-use whip_ir::{Digest, InstanceId, Text};
+use whip_ir::{Digest, Text};
 use whip_runtime::{Answers, Calls};
 
 use crate::{Code, Error, Fault};
@@ -23,8 +23,8 @@ pub struct Journals {
 /// Nothing else acts on the run while this lives.
 pub(crate) struct Journal {
     store: PathBuf,
-    /// The calls that had an answer when it was opened, by key.
-    answered: HashMap<Text, InstanceId>,
+    /// The keys that had an answer when it was opened.
+    answered: HashSet<Text>,
     _lock: File,
 }
 
@@ -63,8 +63,8 @@ impl Journals {
         document: &Json,
     ) -> Result<Option<Fault>, Error> {
         let (answered, prefix) = (answered(&self.store(run))?, format!("{seal}:"));
-        let is_edited = answered.keys().any(|key| key.starts_with(&prefix))
-            && !answered.contains_key(seal.key(document).as_str());
+        let is_edited = answered.iter().any(|key| key.starts_with(&prefix))
+            && !answered.contains(seal.key(document).as_str());
         let message = format_args!("the {seal} has been edited since the run that made the Result");
         Ok(is_edited.then(|| Fault::new(Code::TaskMismatch, "", message)))
     }
@@ -74,8 +74,8 @@ impl Journals {
     }
 }
 
-fn answered(store: &Path) -> Result<HashMap<Text, InstanceId>, Error> {
-    Ok(Answers::<Json>::open(store)?.list()?.into_iter().map(|(id, key)| (key, id)).collect())
+fn answered(store: &Path) -> Result<HashSet<Text>, Error> {
+    Ok(Answers::<Json>::open(store)?.list()?.into_iter().map(|(_, key)| key).collect())
 }
 
 impl Journal {
@@ -89,11 +89,11 @@ impl Journal {
 
     /// Whether an earlier command left an answer under this key.
     pub(crate) fn knew(&self, key: &str) -> bool {
-        self.answered.contains_key(key)
+        self.answered.contains(key)
     }
 
     pub(crate) fn knew_any(&self, prefix: &str) -> bool {
-        self.answered.keys().any(|key| key.starts_with(prefix))
+        self.answered.iter().any(|key| key.starts_with(prefix))
     }
 
     pub(crate) fn seal(&self, documents: &[(Seal, &Json)]) -> Result<(), Error> {

@@ -10,6 +10,7 @@ mod contracts;
 pub mod document;
 mod error;
 mod fault;
+mod file;
 mod folder;
 mod github;
 mod harness;
@@ -24,10 +25,15 @@ pub use config::Config;
 pub use contracts::Unfit;
 pub use error::Error;
 pub use fault::{Code, Fault};
-pub use folder::{Malformed, RunFolder, read_json};
-pub use github::{GitHub, GitHubError, content_id};
+pub use file::{Malformed, read_json};
+pub use folder::RunFolder;
+pub use github::{GitHubError, content_id};
 pub use inert::inert;
 pub use journal::Journals;
 pub use prepare::Assignment;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+fn release() -> String {
+    format!("whip/v{VERSION}")
+}

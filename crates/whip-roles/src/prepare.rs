@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::json;
+use whip_providers::process::Environment;
 
 use crate::document::{Finding, Item, Task, Text, Tier, Trust, token};
-use crate::folder::{FILE_BYTES, PRIOR, TASK};
-use crate::github::{File, Pull, User};
+use crate::file::{self, FILE_BYTES};
+use crate::folder::{PRIOR, TASK};
+use crate::github::{File, GitHub, Pull, User};
 use crate::prior::Prior;
 use crate::schema::Schemas;
-use crate::{Code, Config, Error, Fault, GitHub, RunFolder, checks, config};
+use crate::{Code, Config, Error, Fault, RunFolder, checks};
 
 /// The most files that GitHub lists for a pull request.
 const LISTED_FILES: usize = 3_000;
@@ -42,7 +44,7 @@ struct Admission {
 
 impl Assignment {
     pub fn from_decision(path: &Path) -> Result<Self, Error> {
-        let Decision { item, outcome, admit } = config::read(path)?;
+        let Decision { item, outcome, admit } = file::read(path)?;
         let refusal = || Fault::new(Code::TaskInvalid, "/outcome", "the decision admits no run");
         let Admission { role, intent, content_id } =
             admit.filter(|_| outcome == "admit").ok_or_else(refusal)?;
@@ -54,15 +56,17 @@ impl RunFolder {
     /// Writes the Task, and the history from these `applied.json` files.
     pub fn prepare(
         &self,
-        github: &GitHub,
+        environment: &Environment,
         assignment: Assignment,
         applied: &[PathBuf],
     ) -> Result<Task, Error> {
-        let earlier = applied.iter().map(|path| Prior::applied(&config::read(path)?, path));
+        let earlier = applied.iter().map(|path| Prior::applied(&file::read(path)?, path));
         let prior = Prior::new(earlier.collect::<Result<_, _>>()?);
         let admitted = assignment.content_id.clone();
         let mut task = self.outline(assignment)?;
+        let github = &GitHub::new(environment)?;
         let pull = github.pull(&task.item)?;
+        self.config.require_independent(github, &task.item, &pull, environment)?;
         task.content_id = pull.content_id();
         let reader = Reader {
             config: &self.config,
@@ -73,21 +77,14 @@ impl RunFolder {
         };
         (task.texts, task.findings) = reader.read(&pull, &prior)?;
         // A push between two reads would put one commit's patches under another's id.
-        let current = github.pull(&task.item)?.content_id();
-        if admitted.iter().chain([&task.content_id]).any(|id| *id != current) {
-            return Err(Fault::new(
-                Code::Superseded,
-                "/content_id",
-                "the pull request has another head or base",
-            )
-            .into());
-        }
+        let current = github.pull(&task.item)?;
+        admitted.iter().chain([&task.content_id]).try_for_each(|id| current.require_content(id))?;
         let document = json!(task);
-        Error::unless_empty(Schemas::built_in().validate("task", &document, Code::TaskInvalid))?;
+        Schemas::require("task", &document, Code::TaskInvalid)?;
         if format!("{document:#}").len() >= FILE_BYTES {
             return Err(Fault::new(Code::TaskTooLarge, "/texts", "the Task is over 64 MiB").into());
         }
-        std::fs::create_dir_all(&self.path).map_err(Error::at(&self.path))?;
+        self.clear()?;
         self.write(PRIOR, &prior.runs)?;
         self.write(TASK, &task).map(|()| task)
     }
@@ -99,7 +96,7 @@ impl RunFolder {
             configured.intents.get(&intent).into_iter().flatten().copied().collect();
         let task = Task {
             run: format!("r_{}", ulid()),
-            release: format!("whip/v{}", crate::VERSION),
+            release: crate::release(),
             role,
             intent,
             item,
@@ -201,7 +198,7 @@ impl Reader<'_> {
 }
 
 /// The path as a Finding cites it, and then the patch.
-fn diff(File { filename, patch }: File) -> String {
+fn diff(File { filename, patch, .. }: File) -> String {
     let patch = patch.as_deref().unwrap_or("(GitHub gives no patch for this file.)");
     format!("{}\n{patch}", token(&filename))
 }

@@ -13,7 +13,6 @@ use crate::{Code, Error};
 const DATED_RUN: usize = 28;
 
 /// `prior.json` is the array of their `applied` documents, oldest first.
-#[derive(Default)]
 pub(crate) struct Prior {
     pub runs: Vec<Applied>,
     pub findings: BTreeMap<String, Finding>,

@@ -13,7 +13,7 @@ pub use json::parse;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use crate::{Code, Fault};
+use crate::{Code, Error, Fault};
 
 /// How the name of a schema's file ends, after its kind.
 pub const SUFFIX: &str = ".schema.json";
@@ -75,6 +75,17 @@ impl Schemas {
             return Err(faults);
         }
         T::deserialize(document).map_err(|error| vec![Fault::new(code, "", error)])
+    }
+
+    /// Refuses, under `code`, a document that breaks a built-in kind.
+    pub(crate) fn require(kind: &str, document: &Json, code: Code) -> Result<(), Error> {
+        Error::unless_empty(BUILT_IN.validate(kind, document, code))
+    }
+
+    /// Why the part of a built-in kind at `pointer` does not admit a word, if it does not.
+    pub(crate) fn refusal(kind: &str, pointer: &str, word: &str) -> Option<String> {
+        let node = BUILT_IN.get(kind)?.pointer(pointer)?;
+        Some(BUILT_IN.validate_by(kind, node, &word.into(), Code::Setup).pop()?.message)
     }
 
     /// A node of the schema `kind`, with each reference replaced. It must have no cycle.

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use whip_review::Project;
 use whip_roles::document::{Item, ItemType, State, Status};
-use whip_roles::{Assignment, Code, Config, Error, Fault, GitHub, Journals, Mode, RunFolder};
+use whip_roles::{Assignment, Code, Config, Error, Fault, Journals, Mode, RunFolder};
 
 use crate::context::Context;
 use crate::failure::{Exit, Finished};
@@ -121,7 +121,7 @@ pub(super) fn conclude(outcome: Result<Option<String>, Error>, context: &mut Con
         Ok(_) => Exit::Done,
         Err(Code::Setup) => Exit::Usage,
         Err(Code::Superseded) => Exit::SUPERSEDED,
-        Err(Code::RetryLater) => Exit::RETRY_LATER,
+        Err(Code::RetryLater | Code::Unconfirmed) => Exit::RETRY_LATER,
         Err(_) => Exit::Failed,
     };
     let errors = outcome.as_ref().err().map(Error::faults).unwrap_or_default();
@@ -150,9 +150,8 @@ impl TaskArgs {
                 content_id: None,
             },
         };
-        let (folder, github) =
-            (config.folder(&self.dir, context)?, GitHub::new(&context.environment)?);
-        let name = folder.prepare(&github, assignment, &self.applied)?.run_name();
+        let folder = config.folder(&self.dir, context)?;
+        let name = folder.prepare(&context.environment, assignment, &self.applied)?.run_name();
         context.out.line(&name);
         Ok(name)
     }
@@ -194,7 +193,7 @@ fn apply(
     context: &mut Context,
 ) -> Result<(), Error> {
     let mode = if dry_run { Mode::DryRun } else { Mode::Post };
-    for effect in config.folder(dir, context)?.apply(GitHub::new(&context.environment), mode)? {
+    for effect in config.folder(dir, context)?.apply(&context.environment, mode)? {
         let would = if dry_run && effect.state == State::Applied { "would be " } else { "" };
         context.out.line(format_args!("{} {} {would}{}", effect.id, effect.r#type, effect.state));
     }

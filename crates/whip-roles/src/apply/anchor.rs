@@ -20,7 +20,7 @@ pub(super) struct Anchor<'a> {
 
 impl Diff {
     pub(super) fn new(files: Vec<File>) -> Self {
-        let hunks = |File { filename, patch }| {
+        let hunks = |File { filename, patch, .. }| {
             (filename, patch.unwrap_or_default().lines().filter_map(hunk).collect())
         };
         Self(files.into_iter().map(hunks).collect())

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use reqwest::Method;
 use serde_json::{Value as Json, json};
+use whip_ir::Digest;
 
 use super::anchor::Diff;
 use crate::document::{
     CheckRun, Comment, Effect, Location, ON_ITEM, Posting, Resolution, Review, Severity, Substance,
     Surface, SurfaceType, Task,
 };
-use crate::github::{Call, Remark};
-use crate::{Code, Error, Fault, GitHub, inert};
+use crate::github::{Call, GitHub, Remark};
+use crate::{Code, Error, Fault, inert};
 
 /// GitHub takes no more in one request.
 const ANNOTATIONS_AT_ONCE: usize = 50;
@@ -24,7 +25,8 @@ const REPLY: &str = "mutation($threadId: ID!, $body: String!) {
 }";
 
 pub(super) enum Step<'a> {
-    Send(Call),
+    /// With the digest of the whole write, of which this may be only the part that is missing.
+    Send(Call, Digest),
     Done(Shown<'a>),
 }
 
@@ -34,6 +36,23 @@ pub(super) struct Shown<'a> {
     pub key: Option<String>,
     /// Where each of its Findings stands, by `ref`, if GitHub shows that.
     pub surfaces: Vec<(&'a str, Option<Surface>)>,
+}
+
+impl From<Call> for Step<'_> {
+    fn from(call: Call) -> Self {
+        let digest = call.digest();
+        Self::Send(call, digest)
+    }
+}
+
+impl Shown<'_> {
+    pub(super) fn at(key: Option<String>) -> Self {
+        Self { key, surfaces: Vec::new() }
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.surfaces.iter().all(|(_, surface)| surface.is_some())
+    }
 }
 
 pub(super) struct Site<'a> {
@@ -80,7 +99,7 @@ impl<'a> Site<'a> {
             comments.iter().map(|it| self.review_comment(id, it)).collect::<Result<_, _>>()?;
         let body = self.signed(body.as_deref().map(inert), id);
         let review = json!({ "event": "COMMENT", "commit_id": self.head, "body": body, "comments": comments });
-        Ok(self.send(Method::POST, &["pulls", &item.number.to_string(), "reviews"], review))
+        Ok(self.call(Method::POST, &["pulls", &item.number.to_string(), "reviews"], review).into())
     }
 
     fn review_comment(
@@ -108,51 +127,48 @@ impl<'a> Site<'a> {
     fn check_run(&self, CheckRun { id, annotations }: &'a CheckRun) -> Result<Step<'a>, Error> {
         let Self { github, task: Task { item, run, role, .. }, .. } = self;
         let external_id = format!("{run}:{id}");
-        let all = github.check_runs(item, &self.head)?.into_iter();
-        let mut own = all.filter(|it| !it.is_foreign_to(self.actor));
-        let made = own.find(|it| it.external_id.as_ref() == Some(&external_id));
-        let shown = made
-            .as_ref()
-            .map(|made| github.annotation_titles(item, made.id))
-            .transpose()?
-            .unwrap_or_default();
-        let missing = annotations.iter().filter(|it| !shown.contains(&it.finding));
-        let missing: Vec<_> =
-            missing.take(ANNOTATIONS_AT_ONCE).map(|it| self.annotation(it)).collect();
         let gating = self.findings.values().filter(|finding| finding.gates()).count();
         let summary =
             format!("Gating findings: {gating}. Other findings: {}.", self.findings.len() - gating);
-        let output = json!({ "title": role, "summary": summary, "annotations": missing });
-        let Some(made) = made else {
-            let run = json!({
-                "name": role, "head_sha": self.head, "external_id": external_id, "status": "in_progress",
-                "output": output,
-            });
-            return Ok(self.send(Method::POST, &["check-runs"], run));
+        let output = |postings: &[&Posting]| {
+            let annotations: Vec<_> = postings.iter().map(|it| self.annotation(it)).collect();
+            json!({ "title": role, "summary": summary, "annotations": annotations })
+        };
+        let all: Vec<_> = annotations.iter().collect();
+        let batches = all.chunks(ANNOTATIONS_AT_ONCE);
+        let run = json!({
+            "name": role, "head_sha": self.head, "external_id": external_id, "status": "in_progress",
+            "output": output(batches.clone().next().unwrap_or_default()),
+        });
+        let creation = self.call(Method::POST, &["check-runs"], run);
+        let mut runs = github.check_runs(item, &self.head)?.into_iter();
+        let Some(made) = runs.find(|it| {
+            it.external_id.as_ref() == Some(&external_id) && !it.is_foreign_to(self.actor)
+        }) else {
+            return Ok(creation.into());
         };
         let update =
-            |change| self.send(Method::PATCH, &["check-runs", &made.id.to_string()], change);
+            |change| self.call(Method::PATCH, &["check-runs", &made.id.to_string()], change);
+        let append = |postings: &[&Posting]| update(json!({ "output": output(postings) }));
+        let shown = github.annotation_titles(item, made.id)?;
+        for (index, batch) in batches.enumerate() {
+            let missing: Vec<_> =
+                batch.iter().copied().filter(|it| !shown.contains(&it.finding)).collect();
+            if !missing.is_empty() {
+                let whole = if index == 0 { creation } else { append(batch) };
+                return Ok(Step::Send(append(&missing), whole.digest()));
+            }
+        }
+        if made.conclusion.is_none() {
+            let conclusion = if gating > 0 { "failure" } else { "success" };
+            return Ok(update(json!({ "status": "completed", "conclusion": conclusion })).into());
+        }
         let surface = |Posting { finding, .. }: &'a Posting| {
-            (
-                finding.as_str(),
-                Some(Surface {
-                    r#type: SurfaceType::Annotation,
-                    key: format!("{}:{finding}", made.id),
-                }),
-            )
+            let key = format!("{}:{finding}", made.id);
+            (finding.as_str(), Some(Surface { r#type: SurfaceType::Annotation, key }))
         };
-        Ok(if !missing.is_empty() {
-            update(json!({ "output": output }))
-        } else if made.conclusion.is_none() {
-            update(
-                json!({ "status": "completed", "conclusion": if gating > 0 { "failure" } else { "success" } }),
-            )
-        } else {
-            Step::Done(Shown {
-                key: made.node_id.clone(),
-                surfaces: annotations.iter().map(surface).collect(),
-            })
-        })
+        let surfaces = annotations.iter().map(surface).collect();
+        Ok(Step::Done(Shown { key: made.node_id, surfaces }))
     }
 
     fn annotation(&self, Posting { finding, body }: &Posting) -> Json {
@@ -170,8 +186,8 @@ impl<'a> Site<'a> {
     fn resolution(&self, Resolution { thread, .. }: &Resolution) -> Result<Step<'a>, Error> {
         let threads = self.github.threads(&self.task.item)?;
         Ok(match threads.iter().any(|it| it.id == *thread && it.is_resolved) {
-            true => Step::Done(Shown { key: Some(thread.clone()), surfaces: Vec::new() }),
-            false => Step::Send(self.github.graphql(RESOLVE, json!({ "threadId": thread }))),
+            true => Step::Done(Shown::at(Some(thread.clone()))),
+            false => self.github.graphql(RESOLVE, json!({ "threadId": thread })).into(),
         })
     }
 
@@ -179,20 +195,18 @@ impl<'a> Site<'a> {
         let (github, item, body) = (self.github, &self.task.item, self.signed([inert(body)], id));
         let (shown, write) = if on == ON_ITEM {
             let path = ["issues", &item.number.to_string(), "comments"];
-            (github.comments(item)?, self.send(Method::POST, &path, json!({ "body": body })))
+            (github.comments(item)?, self.call(Method::POST, &path, json!({ "body": body })))
         } else {
             let thread = github.threads(item)?.into_iter().find(|thread| thread.id == *on);
             let reply = github.graphql(REPLY, json!({ "threadId": on, "body": body }));
-            (thread.map(|thread| thread.comments).unwrap_or_default(), Step::Send(reply))
+            (thread.map(|thread| thread.comments).unwrap_or_default(), reply)
         };
-        let done = |comment: &Remark| {
-            Step::Done(Shown { key: comment.node_id.clone(), surfaces: Vec::new() })
-        };
-        Ok(self.marked(&shown, id).map_or(write, done))
+        let done = |comment: &Remark| Step::Done(Shown::at(comment.node_id.clone()));
+        Ok(self.marked(&shown, id).map_or(write.into(), done))
     }
 
-    fn send(&self, method: Method, path: &[&str], body: Json) -> Step<'a> {
-        Step::Send(self.github.rest(method, &self.task.item, path, Some(body)))
+    fn call(&self, method: Method, path: &[&str], body: Json) -> Call {
+        self.github.rest(method, &self.task.item, path, Some(body))
     }
 
     fn location(&self, finding: &str) -> Option<&'a Location> {

@@ -1,6 +1,8 @@
 //! Exactly once, on a service that has no idempotency keys: read, journal, send, and read again.
+//!
+//! A write that may have arrived is never sent again by the same command, as no wait proves it lost.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use whip_ir::Digest;
 use whip_runtime::Calls;
@@ -11,12 +13,14 @@ use crate::github::{Call, Failures};
 use crate::journal::Journal;
 use crate::{Code, Error, Fault, GitHubError};
 
-/// The seconds that GitHub is given to show a write that may have arrived.
+/// How many more times a write that GitHub does not show is looked for, and the seconds between.
+const LOOKS: u32 = 3;
 const SETTLING: u64 = 10;
 /// The seconds between two writes.
 const SPACING: u64 = 1;
-/// How the key starts under which a write is journalled before it is sent.
+/// How the keys start under which a write is journalled: before it is sent, and once it is accepted.
 const BEGUN: &str = "begun:";
+const SENT: &str = "sent:";
 
 pub(super) struct Writer<'a> {
     journal: &'a Journal,
@@ -24,16 +28,19 @@ pub(super) struct Writer<'a> {
     has_written: bool,
 }
 
-/// How far one Effect has come in this command.
-#[derive(Default)]
+/// What is known of a write that GitHub does not show.
+enum Fate {
+    Unsent,
+    /// An earlier command may have sent it.
+    Inherited,
+    Unanswered(GitHubError),
+    Accepted,
+}
+
 struct Progress {
-    failures: HashMap<Digest, Failures>,
-    has_sent: bool,
-    /// The writes that GitHub has acknowledged.
-    accepted: HashSet<Digest>,
-    /// The writes that have been given time to show.
-    settled: HashSet<Digest>,
-    has_awaited_threads: bool,
+    fate: Fate,
+    looks: u32,
+    failures: Failures,
 }
 
 impl<'a> Writer<'a> {
@@ -55,60 +62,92 @@ impl<'a> Writer<'a> {
         site: &Site<'e>,
         effect: Effect<'e>,
     ) -> Result<(State, Shown<'e>), Error> {
-        let mut progress = Progress::default();
+        let (mut writes, mut state, mut looks) = (HashMap::new(), State::AlreadyApplied, 0);
         loop {
-            let wait = match site.step(effect)? {
-                Step::Send(call) => self.advance(site, call, &mut progress)?,
-                Step::Done(shown) => {
-                    let is_whole = shown.surfaces.iter().all(|(_, surface)| surface.is_some());
-                    if is_whole || std::mem::replace(&mut progress.has_awaited_threads, true) {
-                        let state =
-                            if progress.has_sent { State::Applied } else { State::AlreadyApplied };
-                        return Ok((state, shown));
+            match site.step(effect)? {
+                Step::Send(call, write) => {
+                    let progress = writes.entry(write).or_insert_with(|| self.recall(write));
+                    if progress.is_due(site)? {
+                        self.send(site, call, write, progress)?;
+                        state = State::Applied;
                     }
-                    SETTLING
                 }
-            };
-            site.github.wait(wait);
+                Step::Done(shown) if shown.is_whole() => return Ok((state, shown)),
+                Step::Done(_) if looks < LOOKS => {
+                    looks += 1;
+                    site.github.wait(SETTLING);
+                }
+                Step::Done(_) if state == State::Applied => {
+                    return Err(unconfirmed("GitHub shows a review, but not all of its threads"));
+                }
+                // Somebody may have deleted a thread since.
+                Step::Done(shown) => return Ok((state, shown)),
+            }
         }
     }
 
-    /// Deals with a write that GitHub does not show. Returns the seconds until the next look.
-    fn advance(
+    fn recall(&self, write: Digest) -> Progress {
+        let fate = match [SENT, BEGUN].map(|stage| self.journal.knew(&format!("{stage}{write}"))) {
+            [true, _] => Fate::Accepted,
+            [_, true] => Fate::Inherited,
+            _ => Fate::Unsent,
+        };
+        Progress { fate, looks: 0, failures: Failures::default() }
+    }
+
+    fn send(
         &mut self,
         site: &Site<'_>,
         call: Call,
+        write: Digest,
         progress: &mut Progress,
-    ) -> Result<u64, Error> {
-        let digest = call.digest();
-        let (begun, sent) = (format!("{BEGUN}{digest}"), format!("sent:{digest}"));
-        let is_accepted = progress.accepted.contains(&digest) || self.journal.knew(&sent);
-        if (is_accepted || self.journal.knew(&begun)) && progress.settled.insert(digest) {
-            return Ok(SETTLING);
-        }
-        if is_accepted {
-            let message = format_args!(
-                "GitHub accepted a write and does not show it: it was undone, or the token is not that of `{}`",
-                site.actor
-            );
-            return Err(Fault::new(Code::NotReadBack, "", message).into());
-        }
+    ) -> Result<(), Error> {
         if std::mem::replace(&mut self.has_written, true) {
             site.github.wait(SPACING);
         }
-        self.calls.call(&begun, async { Ok(()) })??;
-        super::require_current(&site.github.pull(&site.task.item)?, site.task)?;
-        progress.has_sent = true;
+        self.calls.call(&format!("{BEGUN}{write}"), async { Ok(()) })??;
+        site.github.pull(&site.task.item)?.require_current(&site.task.content_id)?;
         let sending = site.github.send(call);
-        match self.calls.call(&sent, async { sending.await.map(drop) })? {
-            Ok(()) => {
-                progress.accepted.insert(digest);
-                progress.settled.remove(&digest);
-                Ok(0)
-            }
+        let sent = self.calls.call(&format!("{SENT}{write}"), async { sending.await.map(drop) })?;
+        progress.looks = 0;
+        progress.fate = match sent {
+            Ok(()) => Fate::Accepted,
+            Err(error @ GitHubError::Unanswered(_)) => Fate::Unanswered(error),
             Err(error) => {
-                Ok(progress.failures.entry(digest).or_default().count(error, SETTLING)?)
+                site.github.wait(progress.failures.count(error)?);
+                Fate::Unsent
+            }
+        };
+        Ok(())
+    }
+}
+
+impl Progress {
+    /// Whether to send the write now. If not, this has waited for the next look.
+    fn is_due(&mut self, site: &Site<'_>) -> Result<bool, Error> {
+        match &self.fate {
+            Fate::Unsent => Ok(true),
+            _ if self.looks < LOOKS => {
+                self.looks += 1;
+                site.github.wait(SETTLING);
+                Ok(false)
+            }
+            Fate::Inherited => Ok(true),
+            Fate::Unanswered(error) => Err(unconfirmed(&format!(
+                "{error}, and does not show the write, which may yet appear"
+            ))),
+            Fate::Accepted => {
+                let message = format_args!(
+                    "GitHub accepted a write and does not show it: it was undone, or the token is not that of `{}`",
+                    site.actor
+                );
+                Err(Fault::new(Code::NotReadBack, "", message).into())
             }
         }
     }
+}
+
+fn unconfirmed(what: &str) -> Error {
+    Fault::new(Code::Unconfirmed, "", format_args!("{what}; run `whip role apply` again later"))
+        .into()
 }

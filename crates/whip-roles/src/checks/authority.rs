@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::Review;
+use super::Checker;
 use crate::Code;
 use crate::document::{Decision, Disposition, Outcome, Ruling};
 
-impl Review<'_> {
+impl Checker<'_> {
     pub(super) fn dispositions(&mut self) {
         let (task, dispositions) = (&self.brief.task, self.answer.dispositions.iter().enumerate());
         self.distinct(

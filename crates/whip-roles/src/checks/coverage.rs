@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::Review;
+use super::Checker;
 use crate::Code;
 use crate::document::{Answer, Coverage, Status, Verdict};
 
-impl Review<'_> {
+impl Checker<'_> {
     pub(super) fn coverage(&mut self) {
         let Answer { status, findings, coverage, .. } = self.answer;
-        let criteria = self.role.and_then(|role| role.criteria.as_ref());
+        let role = self.config.role(&self.brief.task.role).ok();
+        let criteria = role.and_then(|role| role.criteria.as_ref());
         let cited: BTreeSet<_> =
             findings.iter().filter_map(|it| it.substance.criterion.as_ref()).collect();
         let mut judged = BTreeSet::new();

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Review;
+use super::Checker;
 use crate::Code;
 use crate::document::{Effect, Location};
 
 /// A review comment may have to state its path, beside the longest body.
 const PATH_BYTES: usize = 1024;
 
-impl Review<'_> {
+impl Checker<'_> {
     pub(super) fn findings(&mut self) {
         let findings = &self.answer.findings;
         let numbered = || findings.iter().enumerate();

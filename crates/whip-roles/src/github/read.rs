@@ -10,6 +10,7 @@ use whip_ir::Digest;
 
 use super::{GitHub, GitHubError, decode};
 use crate::document::Item;
+use crate::{Code, Fault};
 
 const HOLD_LABEL: &str = "factory:hold";
 const MOST_PAGES: usize = 1_000;
@@ -64,6 +65,7 @@ pub(crate) struct User {
 #[derive(Deserialize)]
 pub(crate) struct File {
     pub filename: String,
+    pub previous_filename: Option<String>,
     /// None for a binary or very large file.
     pub patch: Option<String>,
 }
@@ -142,16 +144,28 @@ impl Pull {
         content_id(&self.base.r#ref, &self.head.sha)
     }
 
-    /// Why a Task with this content id no longer stands, if it does not.
-    pub(crate) fn supersedes(&self, content_id: &str) -> Option<&'static str> {
+    /// Refuses if a Task with this content id no longer stands.
+    pub(crate) fn require_current(&self, content_id: &str) -> Result<(), Fault> {
         if self.state != "open" {
-            Some("the pull request is closed")
+            Err(superseded("is closed"))
         } else if self.labels.iter().any(|label| label.name.eq_ignore_ascii_case(HOLD_LABEL)) {
-            Some("the pull request is labelled `factory:hold`")
+            Err(superseded("is labelled `factory:hold`"))
         } else {
-            (self.content_id() != content_id).then_some("the pull request has another head or base")
+            self.require_content(content_id)
         }
     }
+
+    pub(crate) fn require_content(&self, content_id: &str) -> Result<(), Fault> {
+        if self.content_id() == content_id {
+            Ok(())
+        } else {
+            Err(superseded("has another head or base"))
+        }
+    }
+}
+
+fn superseded(how: &str) -> Fault {
+    Fault::new(Code::Superseded, "/content_id", format_args!("the pull request {how}"))
 }
 
 impl User {
@@ -220,12 +234,8 @@ impl GitHub {
 
     /// An account that GitHub will not tell of cannot write.
     pub(crate) fn can_write(&self, item: &Item, login: &str) -> Result<bool, GitHubError> {
-        match self.fetch(&self.rest(
-            Method::GET,
-            item,
-            &["collaborators", login, "permission"],
-            None,
-        )) {
+        let call = self.rest(Method::GET, item, &["collaborators", login, "permission"], None);
+        match self.fetch(&call) {
             Ok(reply) => Ok(matches!(
                 reply.body["permission"].as_str(),
                 Some("admin" | "maintain" | "write")

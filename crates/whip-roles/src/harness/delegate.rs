@@ -1,10 +1,12 @@
 //! A turn that another program takes, as the one effect of a workflow in memory.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use whip_engine::{Drive, Launch};
 use whip_ir::{AgentKind, Outcome, Usage, object};
 use whip_kernel::{Budget, Stage};
+use whip_policy::Policy;
 use whip_providers::process::Environment;
 use whip_providers::{ModelSettings, WorldSettings};
 use whip_runtime::{Config, Error, Request, Stores, Until, Worker};
@@ -19,6 +21,7 @@ pub(super) enum Ended {
 pub(super) fn turn(
     kind: AgentKind,
     settings: ModelSettings,
+    policy: Option<Arc<Policy>>,
     prompt: &str,
     limit: Duration,
 ) -> Result<Ended, Error> {
@@ -33,7 +36,7 @@ pub(super) fn turn(
         limit.as_secs_f64().ceil()
     ))?;
     let stores = Stores::new(Some(":memory:".into()), &Environment::default())?;
-    let mut worker = Worker::new(Config::new(stores, settings, WorldSettings::default(), None))?;
+    let mut worker = Worker::new(Config::new(stores, settings, WorldSettings::default(), policy))?;
     let input = object! { "ask": object! { "words": prompt } };
     let input = program.root_workflow().conform_input(&program.schema, &input)?;
     let launch = Launch {

@@ -1,11 +1,13 @@
 //! Whatever gives the answers: a model with no tools, or a delegate.
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use whip_ir::{AgentKind, Outcome};
 use whip_models::{Message, ModelError, Prompt, Stop, Tokens};
+use whip_policy::Policy;
 use whip_providers::ModelSettings;
 use whip_providers::model::Caller;
 
@@ -19,7 +21,7 @@ const OVERFLOW: [&str; 4] =
 #[derive(Clone)]
 pub(super) enum Engine {
     Model(Caller),
-    Delegate(AgentKind, Box<ModelSettings>),
+    Delegate(AgentKind, Box<ModelSettings>, Option<Arc<Policy>>),
 }
 
 /// One answer, as the journal keeps it.
@@ -50,9 +52,9 @@ impl Engine {
                     .await
                     .map_err(|_| timed_out())?
             }
-            Self::Delegate(kind, settings) => {
+            Self::Delegate(kind, settings, policy) => {
                 let prompt = transcript(system, messages);
-                let turn = move || delegate::turn(kind, *settings, &prompt, limit);
+                let turn = move || delegate::turn(kind, *settings, policy, &prompt, limit);
                 let ended =
                     tokio::task::spawn_blocking(turn).await.map_err(failed)?.map_err(failed)?;
                 delegated(ended)

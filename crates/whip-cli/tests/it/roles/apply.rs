@@ -128,7 +128,6 @@ fn rate_limits_lost_replies_and_a_second_apply_at_once_repeat_nothing() {
     run.github.meddle(|number, hub, act| match number % 6 {
         0 => refusal(403, "retry-after: 1\r\n", "You have exceeded a secondary rate limit."),
         1 => refusal(403, "x-ratelimit-remaining: 0\r\nx-ratelimit-reset: 1\r\n", "Forbidden"),
-        3 => refusal(500, "", "Nothing was done."),
         lost => {
             act(hub);
             if lost == 2 { Response::HangUp } else { refusal(504, "", "It was done.") }
@@ -139,6 +138,83 @@ fn rate_limits_lost_replies_and_a_second_apply_at_once_repeat_nothing() {
         run.expect("apply run", 0, "");
     });
     assert_posted_once(&run);
+}
+
+#[test]
+fn a_write_with_no_answer_is_not_sent_again_until_a_rerun_fails_to_find_it() {
+    for has_arrived in [true, false] {
+        let run = busy();
+        let late = Arc::new(Mutex::new(None));
+        let hidden = Arc::clone(&late);
+        run.github.meddle(move |number, hub, act| {
+            if number != 0 {
+                return act(hub);
+            } else if has_arrived {
+                act(hub);
+                *hidden.lock().unwrap() = hub.reviews.pop();
+            }
+            refusal(502, "", "Bad Gateway")
+        });
+        run.expect("apply run", 4, "unconfirmed");
+        assert_eq!(run.github.hub().asked, 1);
+        run.github.hub().reviews.extend(late.lock().unwrap().take());
+        run.expect("apply run", 0, "");
+        assert_posted_once(&run);
+    }
+}
+
+#[test]
+fn annotations_that_are_slow_to_show_are_not_sent_again() {
+    for (slow_write, shown) in [(1, 0), (1, 20), (2, 55)] {
+        let run = busy();
+        let late = Arc::new(Mutex::new(Vec::new()));
+        let hidden = Arc::clone(&late);
+        run.github.meddle(move |number, hub, act| {
+            let response = act(hub);
+            if number == slow_write {
+                *hidden.lock().unwrap() = hub.annotations.split_off(shown);
+            }
+            response
+        });
+        for _ in 0..2 {
+            run.expect("apply run", 1, "not_read_back");
+        }
+        run.github.hub().annotations.append(&mut late.lock().unwrap());
+        run.expect("apply run", 0, "");
+        assert_posted_once(&run);
+    }
+}
+
+#[test]
+fn a_finding_whose_thread_is_slow_to_show_is_not_left_out_of_the_record() {
+    let run = busy();
+    let late = Arc::new(Mutex::new(None));
+    let hidden = Arc::clone(&late);
+    run.github.meddle(move |number, hub, act| {
+        let response = act(hub);
+        if number == 0 {
+            *hidden.lock().unwrap() = hub.threads.pop();
+        }
+        response
+    });
+    run.expect("apply run", 4, "unconfirmed");
+    run.github.hub().threads.extend(late.lock().unwrap().take());
+    run.expect("apply run", 0, "");
+    assert_posted_once(&run);
+}
+
+#[test]
+fn a_refused_rerun_keeps_the_record_of_what_was_posted() {
+    let run = Run::new();
+    run.expect("apply run", 0, "");
+    let first = run.file("applied");
+    run.sandbox.write("run/result.json", "{");
+    run.expect("apply run", 1, "result_invalid");
+    let second = run.valid("applied");
+    assert_eq!(column(&second["effects"], "key"), column(&first["effects"], "key"));
+    for list in ["findings", "dispositions"] {
+        assert_eq!(second[list], first[list]);
+    }
 }
 
 #[test]

@@ -97,6 +97,17 @@ fn with_no_valid_answer_the_result_is_failed_and_nothing_is_posted() {
 }
 
 #[test]
+fn a_model_that_the_policy_forbids_is_sent_nothing() {
+    let model = Mock::answering(vec![says(&answer().to_string())]);
+    let Run { github, sandbox } = asking(&model);
+    sandbox.write("policy", "require credential hardware\n");
+    let sandbox = sandbox.env("OPENAI_API_KEY", "a-key");
+    let run = Run { github, sandbox: sandbox.env("WHIPPLESCRIPT_IFC_ENVELOPE", "policy") };
+    run.expect("run run", 1, "engine_failed");
+    assert!(model.requests().is_empty());
+}
+
+#[test]
 fn a_silent_model_times_out_and_a_rerun_asks_again() {
     let answer = answer().to_string();
     let model = Mock::new(move |request| {

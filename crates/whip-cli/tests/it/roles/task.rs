@@ -58,6 +58,47 @@ fn the_next_task_lists_the_findings_whose_threads_are_open() {
 }
 
 #[test]
+fn a_new_task_drops_the_last_result_and_sets_its_record_aside() {
+    let run = Run::new();
+    run.expect("apply run", 0, "");
+    let applied = run.file("applied");
+    run.expect(&TASK.replace("--pr 7", "--pr 8"), 1, "github_refused");
+    run.expect("validate run", 0, "");
+    run.expect(TASK, 0, "");
+    assert!(
+        ["run/result.json", "run/applied.json"].iter().all(|it| !run.sandbox.path(it).exists())
+    );
+    assert_eq!(run.file("applied.r_000002"), applied);
+}
+
+#[test]
+fn a_pull_request_that_is_checked_out_cannot_configure_its_own_review() {
+    let run = Run::new();
+    let git = |line: &str| {
+        let mut git = run.sandbox.program("git");
+        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"])
+            .args(line.split(' '));
+        let ran = crate::sandbox::Ran::of(git, "");
+        assert_eq!(ran.code, 0, "{}", ran.stderr);
+        ran.stdout.trim().to_owned()
+    };
+    git("init -q");
+    ["base", "head"]
+        .iter()
+        .for_each(|name| drop(git(&format!("commit -q --allow-empty -m {name}"))));
+    run.github.hub().pull["head"]["sha"] = git("rev-parse HEAD").into();
+    run.expect(TASK, 0, "");
+    run.expect("run run --provider fixture", 0, "");
+    let moved = json!({ "filename": "gone.json", "previous_filename": ".whipplescript/roles/authority.json" });
+    run.github.hub().files.push(moved);
+    run.expect(TASK, 2, "setup");
+    git("commit -q --allow-empty -m later");
+    run.expect("apply run", 2, "setup");
+    git("checkout -q HEAD~2");
+    run.expect("apply run", 0, "");
+}
+
+#[test]
 fn a_decision_stands_only_for_the_content_that_it_admitted() {
     let run = Run::new();
     let task = run.file("task");
