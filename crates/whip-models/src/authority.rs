@@ -78,6 +78,8 @@ pub struct Authority {
     pub grants: Vec<Grant>,
     /// The turn has grants, or an `invoke` above it has, so each of its calls must be checked.
     pub is_confined: bool,
+    /// Its provider may change no file, whatever the rest allows.
+    pub is_read_only: bool,
     requires: Vec<Text>,
 }
 
@@ -97,7 +99,8 @@ impl Authority {
         };
         let (requires, grants) = (job.site.request().requires.clone(), job.grants());
         let is_confined = !grants.is_empty() || !job.ceilings.is_empty();
-        let authority = Self { profile, packaged, grants, is_confined, requires };
+        let authority =
+            Self { profile, packaged, grants, is_confined, is_read_only: false, requires };
         for name in &authority.requires {
             if !agent.capabilities.contains(name) && name != job.kind().name() {
                 let detail =
@@ -143,7 +146,8 @@ impl Authority {
     /// Whether the profile and the `requires` list allow it. A tool also needs its grant.
     pub fn allows(&self, capability: Capability) -> bool {
         let required = self.requires.iter().any(|name| capability.is_covered_by(name));
-        self.profile_allows(capability) && (required || self.requires.is_empty())
+        let is_withheld = self.is_read_only && capability == Capability::RepoWrite;
+        self.profile_allows(capability) && (required || self.requires.is_empty()) && !is_withheld
     }
 
     pub fn operation(&self, resource: &str, name: &str) -> Option<&Permit> {

@@ -2,11 +2,24 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::sync::Arc;
 
+const PROVIDER_KEYS: [&str; 10] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "OPENAI_API_KEY",
+    "OPENROUTER_API_KEY",
+    "OTEL_EXPORTER_OTLP_HEADERS",
+    "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
+    "TYPESAFE_API_KEY",
+    "XAI_API_KEY",
+];
+
 /// The variables that `whip` was started with. It has no `Debug`, as it holds keys.
 #[derive(Clone, Default)]
 pub struct Environment {
     pub(crate) variables: Arc<BTreeMap<OsString, OsString>>,
-    pub(crate) hidden: Vec<OsString>,
+    hidden: Vec<OsString>,
 }
 
 impl Environment {
@@ -19,6 +32,20 @@ impl Environment {
     pub fn hiding(mut self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.hidden.extend(names.into_iter().map(Into::into));
         self
+    }
+
+    /// The values that no child may inherit, and no record may hold.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
+        let secret = self.variables.iter().filter(|(name, _)| self.is_secret(name));
+        secret.filter_map(|(_, value)| value.to_str())
+    }
+
+    pub(crate) fn is_secret(&self, name: &OsStr) -> bool {
+        let text = name.to_str().unwrap_or_default();
+        let is_ours = text.starts_with("WHIPPLESCRIPT_") || text.starts_with("WHIP_");
+        self.hidden.iter().any(|hidden| hidden == name)
+            || PROVIDER_KEYS.contains(&text)
+            || is_ours && ["_KEY", "_TOKEN", "_SECRET"].iter().any(|end| text.ends_with(end))
     }
 
     pub fn get(&self, name: &str) -> Option<&OsStr> {

@@ -10,7 +10,7 @@ use whip_ir::{
     Report, Start, Value, object,
 };
 
-use crate::files::{Contents, FileError, FileStore, Globs, Policy, Volume, WriteMode};
+use crate::files::{Contents, FileError, FileStore, Globs, Policy, Private, Volume, WriteMode};
 use crate::rows::{RowError, RowFormat, csv_header, read_csv, read_json, write_rows};
 use crate::{string, text};
 
@@ -23,8 +23,8 @@ pub fn admit(job: &Job) -> Admission {
     Admission::Start(Start::new("files", recovery, Pool::Descriptor))
 }
 
-pub fn perform(job: &Job, volume: &Volume) -> Result<Report, Failure> {
-    let done = FileEffect::new(job, volume).and_then(|effect| match job.kind() {
+pub fn perform(job: &Job, volume: &Volume, private: &Private) -> Result<Report, Failure> {
+    let done = FileEffect::new(job, volume, private).and_then(|effect| match job.kind() {
         EffectKind::Import => effect.import(),
         EffectKind::Export => effect.export(),
         EffectKind::Write => effect.write(),
@@ -71,7 +71,7 @@ struct Ends {
 }
 
 impl<'a> FileEffect<'a> {
-    fn new(job: &'a Job, volume: &Volume) -> Result<Self, EffectError> {
+    fn new(job: &'a Job, volume: &Volume, private: &Private) -> Result<Self, EffectError> {
         let (name, path) = (string(&job.input, "store"), string(&job.input, "path"));
         let declared =
             job.site.workflow().file_stores.get(name).ok_or(EffectError::Malformed("store"))?;
@@ -83,9 +83,8 @@ impl<'a> FileEffect<'a> {
         let granted = Globs::permitted(
             &job.ceiling(name, operation).ok_or(EffectError::Withheld(operation))?,
         )?;
-        let Policy { read, write } = Policy::declared(declared)?;
-        let policy =
-            Policy { read: read.intersect(granted.clone()), write: write.intersect(granted) };
+        let hidden = private.within(declared.root.as_str().as_ref());
+        let policy = Policy::declared(declared)?.narrowed(granted.clone(), granted, &hidden)?;
         Ok(Self { job, store: FileStore::new(files, policy), path })
     }
 

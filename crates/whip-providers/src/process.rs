@@ -2,8 +2,9 @@
 
 use std::borrow::BorrowMut;
 use std::collections::VecDeque;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -20,25 +21,12 @@ const CHUNK_BYTES: usize = 32 << 10;
 /// How long a background job may hold the pipes open after the command itself has exited.
 const LINGER: Duration = Duration::from_secs(1);
 
-const PROVIDER_KEYS: [&str; 10] = [
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "CODEX_API_KEY",
-    "OPENAI_API_KEY",
-    "OPENROUTER_API_KEY",
-    "OTEL_EXPORTER_OTLP_HEADERS",
-    "TYPESAFE_API_KEY",
-    "WHIP_CONTROL_TOKEN",
-    "XAI_API_KEY",
-];
-
 impl Environment {
     /// A command that inherits everything but provider keys and `whip`'s own tokens.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let hidden =
-            |name: &OsString| self.hidden.contains(name) || name.to_str().is_some_and(is_secret);
-        let harmless = self.variables.iter().filter(|(name, _)| !hidden(name));
+        let is_ours = |name: &OsStr| name.as_encoded_bytes().starts_with(b"WHIP_");
+        let harmless =
+            self.variables.iter().filter(|(name, _)| !is_ours(name) && !self.is_secret(name));
         let mut command = Command::new(program);
         command.env_clear().envs(harmless);
         command
@@ -48,18 +36,15 @@ impl Environment {
     pub fn find_program(&self, program: impl AsRef<Path>) -> Option<PathBuf> {
         let program = program.as_ref();
         if program.components().count() > 1 {
-            return program.is_file().then(|| program.to_owned());
+            return is_executable(program).then(|| program.to_owned());
         }
         let folders = std::env::split_paths(self.get("PATH")?);
-        folders.map(|folder| folder.join(program)).find(|path| path.is_file())
+        folders.map(|folder| folder.join(program)).find(|path| is_executable(path))
     }
 }
 
-fn is_secret(name: &str) -> bool {
-    let ours = name.starts_with("WHIPPLESCRIPT_");
-    name.starts_with("WHIP_")
-        || PROVIDER_KEYS.contains(&name)
-        || ours && ["_KEY", "_TOKEN", "_SECRET"].iter().any(|end| name.ends_with(end))
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
 }
 
 /// A child in a process group of its own. Dropping it kills the whole group.

@@ -20,6 +20,11 @@ impl Sidecars {
         self.named(&format!("inbox.{channel}.jsonl"))
     }
 
+    /// How the name of every inbox starts.
+    pub(crate) fn inboxes(&self) -> Option<PathBuf> {
+        self.named("inbox.")
+    }
+
     pub fn memory(&self) -> Option<PathBuf> {
         self.named("memory.sqlite")
     }

@@ -10,7 +10,7 @@ use whip_ir::{Admission, EffectKind, Failure, Feed, Job, Report};
 use crate::channel::{self, Mailbox, NOTIFIER_VARIABLE};
 use crate::exec::{self, ALLOW_VARIABLE, AllowList, ExecProfile, Manifest};
 use crate::feed::Poller;
-use crate::files::{StorePath, Volume};
+use crate::files::{Private, StorePath, Volume};
 use crate::net::AddressGuard;
 use crate::process::Environment;
 use crate::{Sidecars, file_effect, string};
@@ -22,6 +22,7 @@ const FILE_QUEUES: usize = 64;
 pub struct WorldSettings {
     pub environment: Environment,
     pub sidecars: Sidecars,
+    pub private: Private,
     pub exec_profile: ExecProfile,
     pub exec_allow: AllowList,
     pub scripts: Manifest,
@@ -37,6 +38,7 @@ impl WorldSettings {
         let text = |name| environment.text(name).unwrap_or_default();
         Self {
             sidecars: Sidecars::beside(store),
+            private: Private::new(&environment, Some(store)),
             exec_allow: AllowList::parse(text(ALLOW_VARIABLE)),
             http_guard: AddressGuard::for_sources(&environment),
             desktop_notifier: environment.text(NOTIFIER_VARIABLE).map(str::to_owned),
@@ -95,13 +97,13 @@ impl World {
 }
 
 impl Shared {
-    async fn run_file_effect(&self, job: Job) -> Result<Report, Failure> {
+    async fn run_file_effect(self: Arc<Self>, job: Job) -> Result<Report, Failure> {
         let path = StorePath::parse(string(&job.input, "path")).ok();
         let queue = &self.file_queues[self.hasher.hash_one(path) as usize % FILE_QUEUES];
         let turn = Arc::clone(queue).lock_owned().await;
         blocking(move || {
             let _turn = turn;
-            file_effect::perform(&job, &Volume::disk())
+            file_effect::perform(&job, &Volume::disk(), &self.settings.private)
         })
         .await
     }

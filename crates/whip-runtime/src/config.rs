@@ -53,7 +53,7 @@ impl Config {
     pub fn from_environment(
         stores: Stores,
         environment: &Environment,
-        models: ModelSettings,
+        mut models: ModelSettings,
         scripts: Scripts<'_>,
         policy: Option<Arc<Policy>>,
     ) -> Result<Self, ConfigError> {
@@ -61,11 +61,13 @@ impl Config {
         let profile = scripts.profile.map(Ok).or_else(named_profile).transpose();
         let manifest = scripts.manifest.or(environment.text(MANIFEST_VARIABLE).map(Path::new));
         let for_children = environment.clone().hiding(models.key_variables());
-        let world = WorldSettings {
+        let mut world = WorldSettings {
             exec_profile: profile.map_err(|_| ConfigError::Profile)?.unwrap_or_default(),
             scripts: manifest.map(Manifest::load).transpose()?.unwrap_or_default(),
             ..WorldSettings::from_environment(for_children, stores.local_path())
         };
+        world.private = world.private.and(manifest.map(Into::into));
+        models.is_hosted = world.exec_profile == ExecProfile::Hosted;
         let config = Self::new(stores, models, world, policy);
         let concurrency = environment.text(CONCURRENCY_VARIABLE).map(str::parse).transpose();
         let concurrency = concurrency.map_err(|_| ConfigError::Concurrency)?;

@@ -52,7 +52,8 @@ impl Sqlite {
     /// None if there is no such file and only reading was asked for.
     pub fn open(path: &Path, access: Access) -> Result<Option<Self>, StoreError> {
         let place = text!("{}", path.display());
-        if access == Access::Read && !path.exists() {
+        let is_new = !path.exists();
+        if access == Access::Read && is_new {
             return Ok(None);
         }
         if let Some(folder) = path.parent() {
@@ -70,6 +71,12 @@ impl Sqlite {
             Ok(db)
         };
         let db = open().map_err(|error| translate(&place, error))?;
+        // It holds prompts and results. SQLite gives its log the same mode.
+        #[cfg(unix)]
+        if is_new && path.exists() {
+            let private = std::os::unix::fs::PermissionsExt::from_mode(0o600);
+            std::fs::set_permissions(path, private).map_err(|cause| unavailable(&place, cause))?;
+        }
         Ok(Some(Self { db, place, logging: false }))
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stream::Stream;
 use whip_engine::{Command, Detail, Drive};
-use whip_ir::{EffectId, ErrorClass, InstanceId, Program, Text};
+use whip_ir::{EffectId, ErrorClass, InstanceId, Outcome, Program, Text};
 use whip_kernel::{Activity, AssertionResult, Budget, Finding, InstanceStatus, State, Version};
 use whip_reports::{AssertionFilter, Brief, Rounds, record};
 use whip_runtime::{News, Request, Stop, Until, Worker};
@@ -283,13 +283,22 @@ fn report(
         (state.status, state.failed_on.map(|effect| (effect, is_uncertain(state, effect))))
     })?;
     if let Some((effect, uncertain)) = cause {
-        let (history, effect) = (worker.inspect().history(id)?, id.effect(effect));
+        let history = worker.inspect().history(id)?;
+        let timed_out = match history.state.effects.get(&effect).and_then(|it| it.outcome()) {
+            Some(Outcome::TimedOut(reason)) => Some(reason),
+            _ => None,
+        };
+        let effect = id.effect(effect);
         let mut causes = history
             .diagnostics()
             .iter()
             .rev()
             .filter(|it| it.effect_id.as_deref() == Some(&effect));
-        causes.nth(1).iter().for_each(|cause| warn(format_args!("cause: {}", cause.message)));
+        let cause = causes.nth(1).map(|cause| cause.message.as_str());
+        cause
+            .or(timed_out.map(Text::as_str))
+            .iter()
+            .for_each(|cause| warn(format_args!("cause: {cause}")));
         let named = if uncertain { String::new() } else { format!(" {effect}") };
         warn(format_args!("retry with: {}", context.whip(format_args!("retry {id}{named}"))));
     }

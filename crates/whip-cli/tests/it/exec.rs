@@ -148,3 +148,17 @@ fn a_script_that_the_manifest_lacks_blocks() {
     assert_eq!(exec(&sandbox, "other with given", ""), "no result");
     assert_eq!(sandbox.json(["effects", "last"])[0]["status"], "blocked_by_capability");
 }
+
+#[test]
+fn a_key_that_a_command_finds_for_itself_is_not_stored() {
+    let sandbox = Sandbox::with_main(
+        r#"use std.script
+        workflow Main() -> string
+        rule go when started => { then ran <- exec "cat .env" complete result ran.stdout }"#,
+    );
+    sandbox.write(".env", "KEY=sk-0123456789");
+    let keyed = sandbox
+        .with_env("OPENAI_API_KEY", "sk-0123456789")
+        .with_env("WHIPPLESCRIPT_EXEC_ALLOW", "cat *");
+    assert_eq!(keyed.report("run main.whip")["workflow_terminal"]["payload"], "KEY=[redacted]");
+}

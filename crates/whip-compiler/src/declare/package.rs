@@ -38,7 +38,7 @@ impl<'a> Checker<'a> {
             let message =
                 format!("the package `{package}` is not locked, so nothing in it can be used");
             self.warn(Code::UnlockedPackage, package.span, message)
-                .help("remove this line")
+                .help("list it in whip.packages.json and run `whip package sync`, or remove this line")
                 .suggest(likely);
         }
     }

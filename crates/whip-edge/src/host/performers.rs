@@ -57,7 +57,8 @@ impl Performers {
                 }
                 message.into()
             }
-            _ => file_effect::perform(&job, &self.volume).unwrap_or_else(Report::from),
+            _ => file_effect::perform(&job, &self.volume, &Default::default())
+                .unwrap_or_else(Report::from),
         }
     }
 }

@@ -21,6 +21,13 @@ pub struct Agent {
     pub settings: Option<DelegateSettings>,
 }
 
+impl Agent {
+    /// Each turn of a continued thread must see the one before it, whatever the capacity.
+    pub fn turns_at_once(&self) -> u64 {
+        if self.thread == Thread::Continue { self.capacity.min(1) } else { self.capacity }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum AgentKind {

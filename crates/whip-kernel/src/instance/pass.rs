@@ -112,7 +112,7 @@ impl Instance {
     fn capacity(&self, id: EffectId) -> Option<usize> {
         let effect = self.state.effects.get(&id)?;
         let agent = self.state.versions[effect.epoch].workflow().agents.get(effect.agent()?)?;
-        agent.capacity.try_into().ok()
+        agent.turns_at_once().try_into().ok()
     }
 
     /// The oldest turn in the queue of an agent that has room.

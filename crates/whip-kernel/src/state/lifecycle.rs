@@ -120,8 +120,8 @@ impl Fold<'_> {
             return Ok(());
         }
         let effect = self.effect(*id)?;
-        // A retry goes on from where a failure stopped; any other ending starts afresh.
-        if outcome.ending() != Ending::Failed {
+        // A retry goes on from where the run stopped, so that it repeats no tool.
+        if !matches!(outcome.ending(), Ending::Failed | Ending::TimedOut) {
             effect.saved = Vec::new();
         }
         let (kind, firing, agent) = (effect.kind, effect.firing, effect.agent().cloned());

@@ -23,7 +23,7 @@ impl Files {
         let folder = self.folder()?;
         let (folder, disk) = (folder.to_owned(), Volume::disk());
         let volume = Volume::new(move |root| disk.at(&within(&folder, root)));
-        let done = whip_providers::file_effect::perform(job, &volume);
+        let done = whip_providers::file_effect::perform(job, &volume, &Default::default());
         Ok(done.unwrap_or_else(Failure::into))
     }
 

@@ -82,7 +82,7 @@ impl Turn {
         Self { rejoinable: tools, ..self }
     }
 
-    /// The `recall` tool, which the turn answers itself when it is among its tools.
+    /// The `recall` tool, which the turn answers itself, and adds to its tools once it has cut a result.
     pub fn recall_tool() -> ToolSpec {
         recall::spec()
     }
@@ -97,6 +97,9 @@ impl Turn {
     }
 
     pub fn advance(&mut self) -> Next {
+        if self.transcript.holds_back() && self.tools.iter().all(|tool| tool.name != recall::NAME) {
+            self.tools.push(recall::spec());
+        }
         if let Some((key, call)) = self.transcript.unanswered() {
             return self.answer(key, call);
         }
@@ -155,6 +158,11 @@ impl Turn {
         let message = reply.whole()?;
         if stop == Stop::OffSchema {
             return Err(ModelError::InvalidOutput("it breaks the schema of a tool".to_owned()));
+        }
+        if self.to_summarize.is_some() && message.text.trim().is_empty() {
+            return Err(ModelError::InvalidOutput(
+                "its summary of the conversation is empty".to_owned(),
+            ));
         }
         Ok(if self.to_summarize.is_some() {
             Step::Dropped {

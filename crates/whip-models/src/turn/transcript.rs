@@ -203,6 +203,10 @@ impl Transcript {
         &self.messages()[1..compaction::tail_start(self.messages(), keep_bytes)]
     }
 
+    pub(super) fn holds_back(&self) -> bool {
+        !self.held_back.is_empty()
+    }
+
     pub(super) fn held_back(&self, number: usize) -> Option<&str> {
         self.held_back.get(&number).map(String::as_str)
     }

@@ -59,8 +59,13 @@ impl Model {
 }
 
 fn error_text(body: &Json) -> Option<String> {
-    let error = &body["error"];
-    error["message"].as_str().or(error.as_str()).map(str::to_owned)
+    // Gateways report an error that came midway within the choice, beside a partial reply.
+    let choice = &body["choices"][0];
+    let broke_off = (choice["finish_reason"] == "error").then_some("the reply broke off");
+    let mut said = [&body["error"], &choice["error"]].into_iter();
+    said.find_map(|error| error["message"].as_str().or(error.as_str()))
+        .or(broke_off)
+        .map(str::to_owned)
 }
 
 /// A token count. Servers leave out, or set to null, those that they do not keep.

@@ -62,8 +62,10 @@ impl OwnedTurn {
     }
 
     pub(crate) async fn run(&self, host: &Host, job: &Job, link: Link) -> Report {
-        let scrubber =
-            host.scrubber(self.endpoint.as_ref().and_then(|endpoint| endpoint.key.clone()));
+        let keys = self.endpoint.iter().filter_map(|endpoint| endpoint.key.clone());
+        #[cfg(not(target_family = "wasm"))]
+        let keys = keys.chain(self.servers.iter().flat_map(|granted| granted.keys.clone()));
+        let scrubber = host.settings.keys.scrubber(keys);
         let mut running = Running {
             host,
             job,

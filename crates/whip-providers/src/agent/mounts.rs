@@ -67,17 +67,12 @@ impl Mounts {
             all.reads |= read.is_some();
             all.writes |= write.is_some();
             let root = all.workspace.join(declared.root.as_str());
-            let private = private_patterns(&root, &settings.private);
+            let mut hidden = settings.private.within(&root);
+            hidden.push(format!("**/{OWN_FOLDER}/**"));
             let git = [format!("**/{GIT_FOLDER}"), format!("**/{GIT_FOLDER}/**")];
-            let own = Policy::declared(declared)?;
-            let policy = Policy {
-                read: own.read.intersect(read.unwrap_or_else(Globs::nothing)).except(&private)?,
-                write: own
-                    .write
-                    .intersect(write.unwrap_or_else(Globs::nothing))
-                    .except(&private)?
-                    .except(&git)?,
-            };
+            let [read, write] = [read, write].map(|it| it.unwrap_or_else(Globs::nothing));
+            let policy =
+                Policy::declared(declared)?.narrowed(read, write.except(&git)?, &hidden)?;
             let at = all.relative(&declared.root).or_else(|_| StorePath::parse(name))?;
             all.mounts.push(Mount { at, store: FileStore::new(settings.volume.at(&root), policy) });
         }
@@ -199,18 +194,4 @@ pub(super) fn below<'a>(folder: &StorePath, path: &'a StorePath) -> Option<&'a s
 
 fn join(folder: &StorePath, path: &StorePath) -> Result<StorePath, FileError> {
     StorePath::parse(&format!("{folder}/{path}"))
-}
-
-/// Globs, from `root`, for the files of `whip` itself and their companions such as `-wal`. Even
-/// reading a live SQLite file is unsafe: closing it drops every lock that this process has on it.
-fn private_patterns(root: &Path, private: &[PathBuf]) -> Vec<String> {
-    let within = |file: &PathBuf| {
-        let (real, root) = (file.canonicalize().ok()?, root.canonicalize().ok()?);
-        Some(globset::escape(real.strip_prefix(root).ok()?.to_str()?))
-    };
-    let files = private
-        .iter()
-        .filter_map(within)
-        .flat_map(|file| [format!("{file}*"), format!("{file}*/**")]);
-    files.chain([format!("**/{OWN_FOLDER}/**")]).collect()
 }

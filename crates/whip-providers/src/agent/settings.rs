@@ -8,9 +8,9 @@ use whip_ir::Program;
 
 use super::skills::Shelf;
 use super::tools::WebSettings;
-use crate::Sidecars;
-use crate::files::Volume;
+use crate::files::{Private, Volume};
 use crate::model::{SettingsError, Variables};
+use crate::{Environment, Sidecars};
 
 const MAX_STEPS: u32 = 16;
 
@@ -19,7 +19,7 @@ pub(crate) struct AgentSettings {
     /// An absolute path.
     pub(crate) workspace: PathBuf,
     pub(super) volume: Volume,
-    pub(crate) web: WebSettings,
+    pub(super) web: WebSettings,
     pub(super) max_steps: u32,
     pub(super) tracker: Option<String>,
     pub(super) context_files: bool,
@@ -30,8 +30,7 @@ pub(crate) struct AgentSettings {
     pub(super) tools: Vec<Arc<Program>>,
     /// The file that the scripted model reads.
     pub(super) scripted_read: Option<String>,
-    /// The databases and key files of `whip` itself, which no grant reaches.
-    pub(super) private: Vec<PathBuf>,
+    pub(crate) private: Private,
 }
 
 /// Where agents work.
@@ -60,25 +59,15 @@ impl Site {
 
 impl AgentSettings {
     pub(crate) fn read(
-        variables: &Variables,
+        environment: &Environment,
         site: Site,
         store: Option<&Path>,
         tools: Vec<Arc<Program>>,
     ) -> Result<Self, SettingsError> {
-        let Site { workspace, volume, skills } = site;
-        let named = [
-            "ITEMS_STORE",
-            "COORDINATION_STORE",
-            "MEMORY_STORE",
-            "PROVIDER_PROFILES",
-            "MCP_CONFIG",
-        ];
-        let configured =
-            ["auth.json", "mcp.json"].map(|name| Some(variables.config_folder()?.join(name)));
-        let stores =
-            [store.map(Path::to_owned), store.and_then(|store| Sidecars::beside(store).memory())];
-        let private =
-            named.map(|suffix| variables.path(suffix)).into_iter().chain(configured).chain(stores);
+        let (Site { workspace, volume, skills }, variables) = (site, &Variables::new(environment));
+        // A rule may use a channel's files, but a model must not forge or read its messages.
+        let beside = store.map(Sidecars::beside).unwrap_or_default();
+        let private = Private::new(environment, store).and(beside.mailbox()).and(beside.inboxes());
         let scripted_read =
             variables.text("OWNED_FIXTURE_TOOL").and_then(|tool| tool.strip_prefix("read:"));
         Ok(Self {
@@ -96,7 +85,7 @@ impl AgentSettings {
             mcp: crate::mcp::Registry::configured(variables),
             tools,
             scripted_read: scripted_read.map(str::to_owned),
-            private: private.flatten().collect(),
+            private,
         })
     }
 }

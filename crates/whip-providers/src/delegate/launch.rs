@@ -9,7 +9,7 @@ use whip_ir::{Agent, AgentKind, Blockage, Category};
 use whip_models::{Authority, Capability, Price, Profile};
 
 use super::vendor::Vendor;
-use crate::model::{Binding, CommandLine, ModelSettings, WorkspacePolicy, blockage};
+use crate::model::{Binding, CommandLine, ModelSettings, blockage};
 use crate::process::Environment;
 
 /// A `command` says nothing until it ends, so it has a deadline in place of an inactivity timeout.
@@ -23,6 +23,8 @@ pub(super) struct Launch {
     variables: Vec<(String, OsString)>,
     pub(super) timeout: Option<Duration>,
     pub(super) wants_json: bool,
+    /// It was given leave to change the workspace.
+    pub(super) writes: bool,
     pub(super) price: Option<Price>,
 }
 
@@ -32,6 +34,7 @@ pub fn health(
     kind: AgentKind,
     binding: Option<&Binding>,
 ) -> Result<(), Blockage> {
+    binding.map_or(Ok(()), Binding::check_policy)?;
     match (kind, Vendor::of(kind)) {
         (_, Some(vendor)) => Launch::vendor(settings, vendor, binding).map(drop),
         (AgentKind::Command, _) => Launch::command(settings, binding).map(drop),
@@ -45,7 +48,6 @@ impl Launch {
         vendor: Vendor,
         binding: Option<&Binding>,
     ) -> Result<Self, Blockage> {
-        check_policy(binding, &[WorkspacePolicy::Shared, WorkspacePolicy::ReadOnly])?;
         let own = match vendor {
             Vendor::Claude => &settings.delegates.claude,
             Vendor::Codex => &settings.delegates.codex,
@@ -82,7 +84,6 @@ impl Launch {
         vendor: Vendor,
         agent: &Agent,
         authority: &Authority,
-        binding: Option<&Binding>,
     ) -> Result<Self, Blockage> {
         let profile = authority.profile;
         if !matches!(profile, Profile::RepoReader | Profile::RepoWriter) {
@@ -93,10 +94,8 @@ impl Launch {
             );
             return Err(blockage(Category::Profile, detail));
         }
-        let read_only =
-            binding.is_some_and(|binding| binding.workspace_policy == WorkspacePolicy::ReadOnly);
-        let writes = authority.allows(Capability::RepoWrite) && !read_only;
-        self.args.extend(vendor.confining_args(writes, agent.settings, &self.folder));
+        self.writes = authority.allows(Capability::RepoWrite);
+        self.args.extend(vendor.confining_args(self.writes, agent.settings, &self.folder));
         Ok(self)
     }
 
@@ -117,7 +116,6 @@ impl Launch {
             let detail = "a `command` agent needs an entry with an `executable`, in a file given by `--provider-config`";
             return Err(blockage(Category::ProviderConfig, detail));
         };
-        check_policy(binding, &[WorkspacePolicy::Shared])?;
         let environment = &settings.environment;
         let mut launch =
             Self::new(settings, executable, "correct the provider's `executable`", binding)?;
@@ -158,6 +156,7 @@ impl Launch {
                 .and_then(|binding| binding.timeout_ms)
                 .map(|millis| Duration::from_millis(millis.get())),
             wants_json: false,
+            writes: false,
             price: None,
         })
     }
@@ -178,18 +177,6 @@ fn find(environment: &Environment, program: &Path, remedy: &str) -> Result<PathB
             format_args!("cannot find `{}`: {remedy}", program.display()),
         )
     })
-}
-
-fn check_policy(binding: Option<&Binding>, supported: &[WorkspacePolicy]) -> Result<(), Blockage> {
-    match binding.filter(|binding| !supported.contains(&binding.workspace_policy)) {
-        Some(Binding { provider_kind, workspace_policy, .. }) => Err(blockage(
-            Category::ProviderConfig,
-            format_args!(
-                "`{provider_kind}` does not support the `workspace_policy` `{workspace_policy}`; use `shared`"
-            ),
-        )),
-        None => Ok(()),
-    }
 }
 
 /// The variable that `credentials_ref` names, and its value.

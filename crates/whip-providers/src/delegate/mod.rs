@@ -28,6 +28,9 @@ use crate::process::Process;
 
 const INACTIVITY_SECS: u32 = 300;
 const MAX_EVENTS: usize = 256;
+/// A delegate tells what it used only afterwards, so a budget counts a turn in flight as this much.
+const ESTIMATED_TOKENS: u64 = 200_000;
+const ESTIMATED_MICRO_USD: u64 = 1_000_000;
 
 #[derive(Clone, Debug)]
 pub(crate) struct DelegateSettings {
@@ -85,8 +88,7 @@ impl Delegation {
         let launch = match (kind, Vendor::of(kind)) {
             (AgentKind::NativeFixture, _) => None,
             (_, Some(vendor)) => Some(
-                Launch::vendor(settings, vendor, binding)?
-                    .confined(vendor, agent, authority, binding)?,
+                Launch::vendor(settings, vendor, binding)?.confined(vendor, agent, authority)?,
             ),
             (_, None) => Some(Launch::command(settings, binding)?),
         };
@@ -98,33 +100,25 @@ impl Delegation {
         match &self.launch {
             None => Start::new(provider, Recovery::Repeat, Pool::None),
             Some(launch) => Start {
-                reserve: Vendor::of(self.kind)
-                    .map(|vendor| launch.usage(vendor, Tokens::default(), 0)),
+                reserve: Vendor::of(self.kind).map(|vendor| {
+                    let tokens = Tokens { uncached_input: ESTIMATED_TOKENS, ..Tokens::default() };
+                    launch.usage(tokens, (vendor == Vendor::Claude).then_some(ESTIMATED_MICRO_USD))
+                }),
                 ..Start::new(provider, Recovery::Never, Pool::Process)
             },
         }
     }
 
     pub(crate) async fn run(&self, host: &Host, job: &Job, link: Link) -> Report {
-        let scrubber = host.scrubber(None);
+        let scrubber = host.settings.keys.scrubber(None);
         let mut listener =
             Listener::new(&host.settings.delegates, self.kind, job, Journal::new(link, job.run));
         let said = match &self.launch {
             None => listener.play_script(&host.settings.fixture, job).await,
-            Some(launch) => {
-                let limit = launch.timeout.unwrap_or(Duration::MAX);
-                let ran =
-                    tokio::time::timeout(limit, self.converse(launch, host, job, &mut listener))
-                        .await;
-                ran.unwrap_or_else(|_| {
-                    Err(Halt::TimedOut(text!("`{}` ran past its `timeout_ms`", self.kind)))
-                })
-            }
+            Some(launch) => self.supervise(launch, host, job, &mut listener).await,
         };
-        let launched = Vendor::of(self.kind).zip(self.launch.as_ref());
-        let used = launched.map(|(vendor, launch)| {
-            launch.usage(vendor, listener.heard.tokens, listener.heard.cost)
-        });
+        let launched = Vendor::of(self.kind).and(self.launch.as_ref());
+        let used = launched.map(|launch| launch.usage(listener.heard.tokens, listener.heard.cost));
         let metadata = object! {
             "provider_session_id": listener.heard.session.clone(),
             "usage": record::usage(used.unwrap_or_default()),
@@ -132,6 +126,25 @@ impl Delegation {
         let ended =
             Ended::new(said.map(|said| object! { "summary": &*scrubber.scrub(said) }), &scrubber);
         Report { used, ..ended.report(metadata, Vec::new()) }
+    }
+
+    /// The time limit starts once the turn has the workspace.
+    async fn supervise(
+        &self,
+        launch: &Launch,
+        host: &Host,
+        job: &Job,
+        listener: &mut Listener,
+    ) -> Result<String, Halt> {
+        let lease = if launch.writes { Some(host.lease.hold(job.root).await?) } else { None };
+        let limit = launch.timeout.unwrap_or(Duration::MAX);
+        let ran = tokio::time::timeout(limit, self.converse(launch, host, job, listener)).await;
+        if let Some(lease) = lease {
+            lease.release().await;
+        }
+        ran.unwrap_or_else(|_| {
+            Err(Halt::TimedOut(text!("`{}` ran past its `timeout_ms`", self.kind)))
+        })
     }
 
     async fn converse(
@@ -200,8 +213,8 @@ fn exited(kind: AgentKind, status: std::process::ExitStatus, said: String) -> Ha
 
 impl Launch {
     /// A delegated turn counts as one call. `claude` states its own cost, and `codex` needs a price.
-    fn usage(&self, vendor: Vendor, tokens: Tokens, stated_cost: u64) -> Usage {
+    fn usage(&self, tokens: Tokens, stated_cost: Option<u64>) -> Usage {
         let priced = self.price.as_ref().map(|price| price.micro_usd(tokens));
-        model::usage(tokens, priced.or((vendor == Vendor::Claude).then_some(stated_cost)))
+        model::usage(tokens, priced.or(stated_cost))
     }
 }

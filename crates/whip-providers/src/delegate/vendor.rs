@@ -33,7 +33,9 @@ pub(super) struct Heard {
     pub(super) error: Option<String>,
     pub(super) tokens: Tokens,
     /// In millionths of a dollar.
-    pub(super) cost: u64,
+    pub(super) cost: Option<u64>,
+    /// The last message that `tokens` counts. Each of its blocks repeats its usage.
+    counted: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,6 +127,13 @@ impl Vendor {
 
 fn hear_claude(line: &Json, heard: &mut Heard) -> Event {
     heard.session = text(&line["session_id"]).or(heard.session.take());
+    // The total comes only with the result, which a crash never gives.
+    if let id @ Some(_) = text(&line["message"]["id"])
+        && id != heard.counted
+    {
+        heard.counted = id;
+        heard.tokens += Tokens::of_anthropic(&line["message"]["usage"]);
+    }
     let blocks = line["message"]["content"].as_array();
     match line["type"].as_str() {
         Some("system") if line["subtype"] == "init" => return Event::Started,
@@ -136,7 +145,8 @@ fn hear_claude(line: &Json, heard: &mut Heard) -> Event {
         Some("result") => {
             let usage = &line["usage"];
             heard.tokens = Tokens::of_anthropic(usage);
-            heard.cost = (line["total_cost_usd"].as_f64().unwrap_or(0.0) * 1e6).round() as u64;
+            heard.cost =
+                line["total_cost_usd"].as_f64().map(|dollars| (dollars * 1e6).round() as u64);
             // An error from the API comes with the subtype `success`.
             if line["subtype"] == "success" && line["is_error"] != true {
                 heard.summary = text(&line["result"]).unwrap_or_default();

@@ -19,6 +19,16 @@ pub(super) struct Exited {
 }
 
 impl Exited {
+    /// A command may find a key for itself, as in a `.env` file.
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) fn scrubbed(self, environment: &crate::Environment) -> Self {
+        let scrubber = crate::model::Keys::new(environment).scrubber(None);
+        let scrub = |text: String| scrubber.scrub(text).into_owned();
+        let stdout =
+            String::from_utf8(self.stdout).map_or_else(|it| it.into_bytes(), |it| scrub(it).into());
+        Self { stdout, tail: scrub(self.tail), ..self }
+    }
+
     pub(super) fn interpret(&self, job: &Job) -> Result<Report, Failure> {
         let exit_code = self.code;
         let failed = |reason: String| {

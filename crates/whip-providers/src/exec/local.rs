@@ -63,7 +63,8 @@ async fn run_raw(settings: &WorldSettings, job: Job) -> Result<Report, Failure> 
     let mut command = settings.environment.command("/bin/sh");
     command.args(parsed.arguments());
     let captured = Process::spawn(command).map_err(not_started)?.capture(&[]).await?;
-    blocking(move || Exited::from(captured).interpret(&job)).await
+    let environment = settings.environment.clone();
+    blocking(move || Exited::from(captured).scrubbed(&environment).interpret(&job)).await
 }
 
 pub(super) fn not_started(cause: std::io::Error) -> Failure {

@@ -57,8 +57,9 @@ impl Pinned {
             Some(captured) => captured,
             None => self.execute(file, &input).await?,
         };
-        let job = job.clone();
+        let (job, environment) = (job.clone(), settings.environment.clone());
         blocking(move || {
+            let captured = captured.scrubbed(&environment);
             let mut report = captured.interpret(&job)?;
             if let Some(cache) = cache.filter(|_| !was_cached) {
                 cache.write(&captured.stdout);

@@ -15,6 +15,19 @@ impl Policy {
         let read = store.allow_read.as_ref().map_or(Ok(Globs::everything()), Globs::new)?;
         Ok(Self { read, write: Globs::new(&store.allow_write)? })
     }
+
+    /// Narrowed to what was granted, less the paths that match `hidden`.
+    pub(crate) fn narrowed(
+        self,
+        read: Globs,
+        write: Globs,
+        hidden: &[String],
+    ) -> Result<Self, globset::Error> {
+        Ok(Self {
+            read: self.read.intersect(read).except(hidden)?,
+            write: self.write.intersect(write).except(hidden)?,
+        })
+    }
 }
 
 /// A set of paths. In a pattern `*` stays within a name and `**` crosses folders.

@@ -1,3 +1,4 @@
+use std::fs::Permissions;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
@@ -126,6 +127,14 @@ impl Files for LocalFiles {
 
     fn remove(&self, path: &StorePath) -> io::Result<()> {
         self.root()?.remove_file(path)
+    }
+
+    fn permissions(&self, path: &StorePath) -> io::Result<Option<Permissions>> {
+        Ok(Some(self.root()?.open(path)?.into_std().metadata()?.permissions()))
+    }
+
+    fn set_permissions(&self, path: &StorePath, to: Permissions) -> io::Result<()> {
+        self.root()?.open(path)?.into_std().set_permissions(to)
     }
 }
 

@@ -4,8 +4,10 @@ mod globs;
 #[cfg(not(target_family = "wasm"))]
 mod local;
 mod path;
+mod private;
 mod store;
 
+use std::fs::Permissions;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
@@ -16,6 +18,7 @@ pub use local::LocalFiles;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use local::is_live_database;
 pub use path::StorePath;
+pub use private::Private;
 pub use store::FileStore;
 
 use crate::text::NotUnicode;
@@ -41,6 +44,15 @@ pub trait Files: Send + Sync {
     fn write(&self, path: &StorePath, bytes: &[u8], mode: WriteMode) -> io::Result<()>;
 
     fn remove(&self, path: &StorePath) -> io::Result<()>;
+
+    /// None where files have no such thing.
+    fn permissions(&self, _path: &StorePath) -> io::Result<Option<Permissions>> {
+        Ok(None)
+    }
+
+    fn set_permissions(&self, _path: &StorePath, _to: Permissions) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Where file stores lie: it gives the files under any root.

@@ -1,3 +1,4 @@
+use std::fs::Permissions;
 use std::io::{self, Read};
 use std::sync::Arc;
 
@@ -72,6 +73,16 @@ impl FileStore {
     pub fn remove(&self, path: &str) -> Result<(), FileError> {
         let path = self.check_write(path)?;
         self.files.remove(&path).map_err(FileError::io(&path))
+    }
+
+    pub(crate) fn permissions(&self, path: &str) -> Result<Option<Permissions>, FileError> {
+        let path = self.check_write(path)?;
+        self.files.permissions(&path).map_err(FileError::io(&path))
+    }
+
+    pub(crate) fn set_permissions(&self, path: &str, to: Permissions) -> Result<(), FileError> {
+        let path = self.check_write(path)?;
+        self.files.set_permissions(&path, to).map_err(FileError::io(&path))
     }
 
     /// The folders and readable files of a folder, sorted by path.

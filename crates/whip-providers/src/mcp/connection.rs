@@ -18,11 +18,13 @@ use whip_ir::Digest;
 use whip_models::ToolOutput;
 
 use super::{McpError, Server, Transport};
+use crate::model::{Key, KeySource};
 use crate::net;
 use crate::process::{self, Environment, Process};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const LAST_WORDS: Duration = Duration::from_secs(1);
+const CREDENTIAL_WORDS: [&str; 5] = ["AUTH", "KEY", "PASSWORD", "SECRET", "TOKEN"];
 /// All that a stdio server inherits.
 const INHERITED: [&str; 8] = ["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"];
 
@@ -108,6 +110,21 @@ impl Connection {
             parts.extend(result.structured_content.map(|content| content.to_string()));
         }
         Ok(ToolOutput { text: parts.join("\n"), is_error: result.is_error == Some(true) })
+    }
+}
+
+impl Server {
+    /// The credentials among what it is given, which it might quote.
+    pub(crate) fn keys(&self, environment: &Environment) -> Result<Vec<Key>, McpError> {
+        let (Transport::Stdio { env: given, .. } | Transport::Http { headers: given, .. }) =
+            &self.transport;
+        let key = |(name, value): (&str, &str)| {
+            let upper = name.to_uppercase();
+            // The last word, since a scheme such as `Bearer` may come first.
+            let key = Key::new(value.split_whitespace().last()?, KeySource::Variable(name.into()));
+            CREDENTIAL_WORDS.iter().any(|word| upper.contains(word)).then_some(key)
+        };
+        Ok(resolved(given, environment)?.into_iter().filter_map(key).collect())
     }
 }
 

@@ -5,9 +5,10 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use whip_ir::AgentKind;
+use whip_ir::{AgentKind, Blockage, Category};
 use whip_models::Price;
 
+use super::blockage;
 use super::config_file::{self, ConfigError};
 use super::settings::Variables;
 use crate::Environment;
@@ -21,7 +22,9 @@ pub struct Bindings {
     prices: Vec<Price>,
 }
 
+/// A misspelt field is refused, as it may have been meant to restrict.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Binding {
     pub provider_id: String,
     pub provider_kind: String,
@@ -32,16 +35,22 @@ pub struct Binding {
     pub(crate) default_model: Option<String>,
     pub(crate) timeout_ms: Option<NonZeroU64>,
     #[serde(default)]
-    pub(crate) workspace_policy: WorkspacePolicy,
+    workspace_policy: WorkspacePolicy,
     /// Only checked: every delegate is stopped by killing its process group.
     #[serde(rename = "cancellation_depth")]
     _cancellation_depth: Option<CancellationDepth>,
+    /// Only accepted: artifacts are references to the journal, so none can fail to be captured.
+    #[serde(rename = "artifact_policy")]
+    _artifact_policy: Option<String>,
+    /// Only accepted: `doctor` always makes every check that it has.
+    #[serde(default, rename = "health_checks")]
+    _health_checks: Vec<String>,
     #[serde(flatten)]
     pub(crate) command: CommandLine,
 }
 
 /// How an agent of the kind `command` is started.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(crate) struct CommandLine {
     pub(crate) executable: Option<PathBuf>,
@@ -66,7 +75,7 @@ pub enum Surface {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub(crate) enum WorkspacePolicy {
+enum WorkspacePolicy {
     #[default]
     Shared,
     ReadOnly,
@@ -108,6 +117,8 @@ pub enum BindingsError {
     UnknownKind { path: PathBuf, id: String, kind: String },
     #[error("provider configuration `{}`: the `surface` of `{id}` must be `{expected}`", path.display())]
     WrongSurface { path: PathBuf, id: String, expected: Surface },
+    #[error("provider configuration `{}`: `{id}` has fields that only a `command` takes", path.display())]
+    NotACommand { path: PathBuf, id: String },
 }
 
 impl Bindings {
@@ -158,8 +169,29 @@ impl Binding {
         named.filter(|name| environment.get(name).is_none()).cloned().collect()
     }
 
+    pub(crate) fn check_policy(&self) -> Result<(), Blockage> {
+        let Self { provider_kind: kind, workspace_policy: policy, .. } = self;
+        match policy {
+            WorkspacePolicy::Shared => Ok(()),
+            WorkspacePolicy::ReadOnly if self.kind() != Some(AgentKind::Command) => Ok(()),
+            _ => Err(blockage(
+                Category::ProviderConfig,
+                format_args!(
+                    "`{kind}` does not support the `workspace_policy` `{policy}`; use `shared`"
+                ),
+            )),
+        }
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.workspace_policy == WorkspacePolicy::ReadOnly
+    }
+
     fn check(&self, path: &Path) -> Result<(), BindingsError> {
         let (path, id) = (path.to_owned(), self.provider_id.clone());
+        if self.kind() != Some(AgentKind::Command) && self.command != CommandLine::default() {
+            return Err(BindingsError::NotACommand { path, id });
+        }
         let expected = match self.kind() {
             None => {
                 return Err(BindingsError::UnknownKind {

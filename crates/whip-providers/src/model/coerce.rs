@@ -25,7 +25,7 @@ pub(super) fn reservation(job: &Job, endpoint: &Endpoint) -> Usage {
 }
 
 pub(super) async fn run(host: &Host, job: &Job, endpoint: &Endpoint, link: Link) -> Report {
-    let scrubber = host.scrubber(endpoint.key.clone());
+    let scrubber = host.settings.keys.scrubber(endpoint.key.clone());
     let mut journal = Journal::new(link, job.run);
     let mut coercion = resume(job, endpoint);
     let mut result = ask(host, endpoint, &mut coercion, &mut journal, &scrubber).await;

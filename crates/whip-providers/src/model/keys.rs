@@ -13,6 +13,7 @@ use super::settings::Variables;
 const REDACTED: &str = "[redacted]";
 /// A shorter key is a placeholder for a local server, and would match ordinary words.
 const SHORTEST_SECRET: usize = 8;
+const LONGEST_PLACEHOLDER: usize = 12;
 const PROVIDER_TEXT_CHARS: usize = 300;
 
 #[derive(Clone, Debug)]
@@ -121,17 +122,17 @@ impl Keys {
         self.file().map_or_else(|| Ok(Stored::new()), config_file::read_or_default)
     }
 
-    /// Knows every backend's keys, and `others`.
+    /// Knows the secrets of the environment, the stored keys, and `others`.
     pub(crate) fn scrubber(&self, others: impl IntoIterator<Item = Key>) -> Scrubber {
-        let in_variables =
-            Backend::ALL.iter().filter_map(|backend| self.in_variable(backend.key_variable()));
-        let stored = self
-            .stored()
-            .unwrap_or_default()
-            .into_values()
-            .map(|text| Key::new(&text, KeySource::Stored));
-        let secrets = in_variables.chain(stored).chain(others).map(|key| key.secret);
-        Scrubber(secrets.filter(|secret| secret.expose_secret().len() >= SHORTEST_SECRET).collect())
+        let stored = self.stored().unwrap_or_default();
+        let texts = self.variables.0.secrets().chain(stored.values().map(String::as_str));
+        let secrets =
+            texts.map(|text| text.trim().into()).chain(others.into_iter().map(|key| key.secret));
+        Scrubber(
+            secrets
+                .filter(|secret: &SecretString| secret.expose_secret().len() >= SHORTEST_SECRET)
+                .collect(),
+        )
     }
 }
 
@@ -140,15 +141,18 @@ impl Keys {
 pub(crate) struct Scrubber(Vec<SecretString>);
 
 impl Scrubber {
+    /// For results, in which a placeholder such as `lm-studio` is far more likely meant as a word.
     pub(crate) fn scrub<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
-        self.0.iter().map(ExposeSecret::expose_secret).fold(text.into(), |text, secret| {
-            if text.contains(secret) { text.replace(secret, REDACTED).into() } else { text }
-        })
+        redact(text.into(), self.secrets().filter(|secret| !is_placeholder(secret)))
+    }
+
+    fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(ExposeSecret::expose_secret)
     }
 
     /// A provider's error as one short line. Vendors quote part of a wrong key, so that goes too.
     pub(crate) fn provider_text(&self, text: &str) -> String {
-        let text = self.scrub(text);
+        let text = redact(text.into(), self.secrets());
         let words = text
             .split(|c: char| c.is_whitespace() || c.is_control())
             .filter(|word| !word.is_empty());
@@ -163,4 +167,15 @@ impl Scrubber {
             .take(PROVIDER_TEXT_CHARS)
             .collect()
     }
+}
+
+fn redact<'a, 's>(text: Cow<'a, str>, secrets: impl Iterator<Item = &'s str>) -> Cow<'a, str> {
+    secrets.fold(text, |text, secret| {
+        if text.contains(secret) { text.replace(secret, REDACTED).into() } else { text }
+    })
+}
+
+fn is_placeholder(key: &str) -> bool {
+    let is_words = key.chars().all(|c| c.is_ascii_alphabetic() || matches!(c, '-' | '_'));
+    is_words && key.len() <= LONGEST_PLACEHOLDER && !key.starts_with("sk-")
 }

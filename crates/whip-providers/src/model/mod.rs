@@ -18,9 +18,9 @@ mod settings;
 use std::fmt::Display;
 use std::sync::Arc;
 
-pub use bindings::{Binding, Bindings, BindingsError, Surface};
 #[cfg(not(target_family = "wasm"))]
-pub(crate) use bindings::{CommandLine, WorkspacePolicy};
+pub(crate) use bindings::CommandLine;
+pub use bindings::{Binding, Bindings, BindingsError, Surface};
 pub use caller::{Called, Caller, Service};
 pub use client::Patience;
 pub use config_file::{ConfigError, ConfigProblem};
@@ -35,7 +35,7 @@ use whip_ir::{
     Admission, Agent, AgentKind, Blockage, Category, EffectKind, Job, Pool, Recovery, Report,
     Start, Text, Usage, Value, object, text,
 };
-use whip_models::{Authority, Prompt, Reply, Tokens};
+use whip_models::{Authority, ModelError, Profile, Prompt, Reply, Tokens};
 use whip_workspace::Workspace;
 
 use self::client::Providers;
@@ -57,8 +57,6 @@ pub(crate) struct Host {
     pub(crate) tables: Tables,
     pub(crate) lease: WorkspaceLease,
     providers: Providers,
-    /// The keys in variables that configuration files name.
-    named_keys: Vec<Key>,
 }
 
 /// How a job is to be answered.
@@ -74,20 +72,8 @@ enum Plan {
 impl Models {
     /// `tables` serve the agents' tracker and memory tools, and their lease on the files.
     pub fn new(settings: ModelSettings, tables: Arc<Mutex<Workspace>>) -> Self {
-        let named_keys = settings
-            .key_variables()
-            .iter()
-            .filter_map(|name| settings.keys.in_variable(name))
-            .collect();
-
         let lease = WorkspaceLease::new(tables.clone(), &settings.agents.workspace);
-        Self(Arc::new(Host {
-            settings,
-            tables,
-            lease,
-            providers: Providers::default(),
-            named_keys,
-        }))
+        Self(Arc::new(Host { settings, tables, lease, providers: Providers::default() }))
     }
 
     /// Whether the job can start. This makes no network call.
@@ -167,13 +153,21 @@ impl Host {
     }
 
     fn plan_turn(&self, job: &Job, agent: &Agent, forced: bool) -> Result<Plan, Blockage> {
-        let authority = Authority::of(job, agent)?;
+        let mut authority = Authority::of(job, agent)?;
         if forced {
             return Ok(Plan::Fixture(text!("{}", agent.kind.unwrap_or(AgentKind::Fixture))));
         }
         let kind = agent.kind.or(self.settings.provider).unwrap_or(AgentKind::Owned);
-        #[cfg_attr(target_family = "wasm", expect(unused_variables))]
         let binding = self.binding(agent, kind)?;
+        authority.is_read_only = binding.is_some_and(Binding::is_read_only);
+        if self.settings.is_hosted
+            && (kind == AgentKind::Command || authority.profile == Profile::Permissive)
+        {
+            return Err(blockage(
+                Category::Enforcement,
+                "the hosted profile runs no `command` agent, and none that is `permissive`",
+            ));
+        }
         if let Some(policy) = self.settings.policy.as_ref().filter(|_| kind == AgentKind::Owned) {
             governance::check_grants(policy, job.site.workflow(), &authority)?;
         }
@@ -224,7 +218,7 @@ impl Host {
                 agent.profile
             ))
         } else {
-            Ok(Some(binding))
+            binding.check_policy().map(|()| Some(binding))
         }
     }
 
@@ -242,12 +236,6 @@ impl Host {
         }
     }
 
-    /// Knows every configured key, and `own`.
-    pub(crate) fn scrubber(&self, own: Option<Key>) -> Scrubber {
-        let search = self.settings.agents.web.search_key.iter();
-        self.settings.keys.scrubber(self.named_keys.iter().chain(search).cloned().chain(own))
-    }
-
     /// Makes the model call that was last reserved, and charges it whether or not it succeeds.
     pub(crate) async fn ask(
         &self,
@@ -257,8 +245,12 @@ impl Host {
         scrubber: &Scrubber,
     ) -> Result<Reply, Halt> {
         let reply = self.providers.ask(endpoint, prompt, scrubber).await;
-        journal
-            .charge(endpoint.usage(reply.as_ref().map_or(Tokens::default(), |reply| reply.tokens)));
+        journal.charge(match &reply {
+            Ok(reply) => endpoint.usage(reply.tokens),
+            // The server may have finished it, and billed it.
+            Err(ModelError::TimedOut(_)) => endpoint.reservation(prompt),
+            Err(_) => endpoint.usage(Tokens::default()),
+        });
         Ok(reply?)
     }
 }

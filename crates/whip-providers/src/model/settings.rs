@@ -60,6 +60,8 @@ pub struct ModelSettings {
     pub(crate) delegates: crate::delegate::DelegateSettings,
     pub(crate) broker: Option<Broker>,
     pub(crate) policy: Option<Arc<Policy>>,
+    /// Nothing runs that is for development only.
+    pub is_hosted: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -113,6 +115,9 @@ impl ModelSettings {
             Some(text) => Some(parse::<BaseUrl>("--base-url", text)?),
             None => variables.parse("BASE_URL")?,
         };
+        let mut agents =
+            AgentSettings::read(environment, site, options.store.as_deref(), options.tools)?;
+        agents.private = agents.private.and(options.provider_configs);
         let settings = Self {
             environment: environment.clone(),
             provider: options.provider,
@@ -128,13 +133,15 @@ impl ModelSettings {
             profiles: variables.path("PROVIDER_PROFILES"),
             keys: Keys::new(environment),
             bindings,
-            agents: AgentSettings::read(&variables, site, options.store.as_deref(), options.tools)?,
+            agents,
             #[cfg(not(target_family = "wasm"))]
             delegates: crate::delegate::DelegateSettings::read(&variables)?,
             broker: None,
             policy: None,
+            is_hosted: false,
         };
-        Ok(Self { environment: environment.clone().hiding(settings.key_variables()), ..settings })
+        let environment = environment.clone().hiding(settings.key_variables());
+        Ok(Self { keys: Keys::new(&environment), environment, ..settings })
     }
 
     #[must_use]
@@ -219,7 +226,7 @@ impl TryFrom<String> for BaseUrl {
 
 /// The environment, in which an empty variable counts as unset.
 #[derive(Clone)]
-pub(crate) struct Variables(Environment);
+pub(crate) struct Variables(pub(super) Environment);
 
 impl Variables {
     pub(crate) fn new(environment: &Environment) -> Self {

@@ -41,13 +41,17 @@ fn a_model_that_never_stops_is_stopped_by_each_budget_and_resumes_when_it_is_rai
 }
 
 #[test]
-fn without_a_budget_the_turn_times_out_after_its_steps() {
+fn without_a_budget_the_turn_times_out_after_its_steps_and_a_retry_goes_on_from_there() {
     let (sandbox, mock) = tireless();
-    sandbox.report("run main.whip");
+    assert!(sandbox.run("run main.whip").stderr.contains("cause: the turn reached its limit"));
     assert_eq!(
         (sandbox.report("effects last")[0]["status"].as_str(), mock.requests().len()),
         (Some("timed_out"), 16)
     );
+    let effect = sandbox.report("effects last")[0]["effect_id"].take();
+    sandbox.report(&format!("retry last {}", effect.as_str().unwrap()));
+    sandbox.report("run --instance last");
+    assert_eq!(mock.last().tool_results().len(), 31);
 }
 
 #[test]

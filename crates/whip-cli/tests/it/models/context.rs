@@ -115,3 +115,22 @@ fn the_scripted_model_makes_one_call_which_is_evidence() {
         (&json!("read"), &json!(false))
     );
 }
+
+#[test]
+fn turns_of_a_continued_thread_run_one_at_a_time_whatever_the_capacity() {
+    let sandbox = Sandbox::with_main(
+        r#"@service workflow Main
+        agent worker { thread continue capacity 3 }
+        rule go when started => { tell worker "one" tell worker "two" tell worker "three" }"#,
+    );
+    let mock = Mock::new(|_| says("Noted."));
+    mock.serving(&sandbox).report("run main.whip");
+    assert_eq!(mock.last().said_by("user"), ["one", "two", "three"]);
+}
+
+#[test]
+fn a_reply_that_broke_off_is_no_summary() {
+    let mock = Mock::new(|_| super::mock::completion(json!({"content": "half an ans"}), "error"));
+    let sandbox = mock.serving(&Sandbox::with_main(&one_turn("", "", "")));
+    assert_eq!(sandbox.report("run main.whip")["status"], "failed");
+}

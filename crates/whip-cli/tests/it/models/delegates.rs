@@ -160,3 +160,41 @@ fn only_so_many_events_are_stored() {
         .filter_map(|event| event["event_type"].as_str()?.strip_prefix("agent.turn."));
     assert_eq!(types.collect::<Vec<_>>(), ["started", "streamed", "completed"]);
 }
+
+#[test]
+fn a_login_that_a_delegate_quotes_is_not_stored() {
+    let script = "echo \"refused: $ANTHROPIC_AUTH_TOKEN\" >&2; exit 1";
+    let sandbox = delegating(r#"provider claude profile "repo-reader""#, script)
+        .with_env("ANTHROPIC_AUTH_TOKEN", "login-0123456789");
+    assert_eq!(ending(&sandbox), "failed");
+    assert!(sandbox.store_holds("refused: [redacted]") && !sandbox.store_holds("login-0123456789"));
+}
+
+#[test]
+fn turns_in_flight_count_against_a_spend_limit() {
+    let sandbox = delegating("", &CLAUDE.replace("0.25", "2"));
+    sandbox.write(
+        "main.whip",
+        r#"@service workflow Main
+        agent worker { provider claude profile "repo-reader" capacity 3 }
+        rule go when started => { tell worker "1" tell worker "2" tell worker "3" }"#,
+    );
+    sandbox.report("run main.whip --max-spend 1");
+    assert_eq!(sandbox.report("status last")["spend"]["cost_usd"], 2.0);
+}
+
+#[test]
+fn writing_delegates_of_two_instances_take_turns() {
+    let script = format!("echo in >> order; sleep 0.2; echo out >> order\n{CODEX}");
+    let sandbox = delegating(r#"provider codex profile "repo-writer""#, &script);
+    sandbox.write("two.jsonl", "{}\n{}\n");
+    sandbox.report("run main.whip --inputs two.jsonl");
+    assert_eq!(sandbox.read("order"), "in\nout\nin\nout\n");
+}
+
+#[test]
+fn a_misspelt_restriction_is_refused_and_the_hosted_profile_runs_no_command() {
+    let ran = command("", json!({"workspace_polcy": "read_only"})).run("run main.whip");
+    assert!(ran.code == 2 && ran.stderr.contains("workspace_polcy"), "{}", ran.stderr);
+    assert_eq!(blockage(&command("", json!({})), "--exec-profile hosted").0, "enforcement");
+}

@@ -159,3 +159,16 @@ fn killed_during_a_tool_the_turn_goes_on_and_the_model_is_told() {
     assert!(model.last().tool_results()[0].contains("outcome unknown"));
     assert_eq!(server.requests().iter().filter(|request| is_call(request)).count(), 1);
 }
+
+#[test]
+fn a_servers_credential_blocks_if_unset_and_reaches_neither_the_model_nor_the_store() {
+    let sandbox = with_stdio_server();
+    let unset = Mock::calling(&[]).serving(&sandbox.with_env("SOURCE", ""));
+    assert_eq!(blockage(&unset, "").0, "credentials");
+    let (results, _) = results_of(
+        &sandbox.with_env("SOURCE", "token-0123456789"),
+        &[("mcp__issues__env", json!({}))],
+    );
+    assert_eq!(results, ["[redacted]/"]);
+    assert!(!sandbox.store_holds("token-0123456789"));
+}

@@ -1,6 +1,7 @@
 //! The tools of the owned loop, and the grants that bound them.
 
-use std::os::unix::fs::symlink;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::{Value as Json, json};
 
@@ -342,4 +343,61 @@ fn instances_that_write_take_turns_at_the_workspace() {
     sandbox.write("inputs.jsonl", "{}\n".repeat(5));
     sandbox.report("run main.whip --inputs inputs.jsonl");
     assert_eq!((sandbox.read("count"), sandbox.report("leases")), ("0+++++".to_owned(), json!([])));
+}
+
+#[test]
+fn no_grant_reaches_the_files_beside_a_store_even_before_they_exist() {
+    let sandbox = repository(EVERYTHING)
+        .with_env("WHIPPLESCRIPT_STORE", "state/s.sqlite")
+        .with_env("WHIPPLESCRIPT_CONFIG_DIR", "config");
+    sandbox.write("state/s.token", "sesame");
+    let writes = ["state/s.inbox.desk.jsonl", "state/s.script-cache/a", "config/mcp.json"];
+    let calls = Vec::from_iter(
+        [path("read", "state/s.token")].into_iter().chain(writes.map(|file| path("write", file))),
+    );
+    assert_refused(
+        &results_of(&sandbox, &calls).0,
+        &["may be read", "may be written", "may be written", "may be written"],
+    );
+}
+
+#[test]
+fn a_rule_cannot_read_the_servers_token() {
+    let sandbox = Sandbox::with_main(
+        r#"use std.files
+        workflow Main() -> string
+        file store here { root "." }
+        rule go when started => {
+          then token <- read text from here at ".whipplescript/store.token"
+          complete result token.content
+        }"#,
+    );
+    sandbox.write(".whipplescript/store.token", "sesame");
+    assert_eq!(sandbox.report("run main.whip")["status"], "failed");
+    assert!(!sandbox.store_holds("sesame"));
+}
+
+#[test]
+fn a_file_that_the_shell_moves_keeps_its_mode_and_a_large_one_is_left_out() {
+    let sandbox = repository(EVERYTHING);
+    fs::set_permissions(sandbox.path("src/a.txt"), Permissions::from_mode(0o700)).unwrap();
+    sandbox.write("large", vec![b'x'; 9 << 20]);
+    let (results, _) = results_of(&sandbox, &[bash("mv src/a.txt c.txt"), bash("echo > large")]);
+    assert_eq!(sandbox.path("c.txt").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_refused(&results[1..], &["no file was changed"]);
+}
+
+#[test]
+fn a_read_only_binding_withholds_writing_and_a_placeholder_key_stays_a_word() {
+    let sandbox = repository(EVERYTHING).with_env("OPENAI_API_KEY", "lm-studio");
+    results_of(&sandbox, &[bash("echo lm-studio > note")]);
+    assert_eq!(sandbox.read("note"), "lm-studio\n");
+
+    let binding = json!({"provider_id": "owned", "provider_kind": "owned", "surface": "fixture", "workspace_policy": "read_only"});
+    sandbox.write("providers.json", json!({"providers": [binding]}).to_string());
+    let bound = sandbox.with_env("WHIPPLESCRIPT_PROVIDER_CONFIGS", "providers.json");
+    assert_refused(
+        &results_of(&bound, &[path("write", "new"), bash("echo > note")]).0,
+        &["not granted", "no file was changed"],
+    );
 }

@@ -124,3 +124,10 @@ fn pruning_shrinks_the_file() {
     assert_eq!(sandbox.report("prune --older-than 0s")["count"], 1);
     assert!(size() < before / 10, "{before} to {}", size());
 }
+
+#[test]
+fn a_new_store_is_for_its_owner_alone() {
+    let sandbox = tally();
+    let store = sandbox.path(".whipplescript/store.sqlite").metadata().unwrap();
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&store) & 0o777, 0o600);
+}

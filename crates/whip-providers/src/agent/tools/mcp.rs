@@ -9,7 +9,7 @@ use whip_models::{Authority, ToolSpec};
 
 use super::{Tool, ToolResult, cut};
 use crate::mcp::{Connection, Drift, LiveTool, McpError, Registry, Server, identifier};
-use crate::model::{ModelSettings, blockage};
+use crate::model::{Key, ModelSettings, blockage};
 use crate::process::Environment;
 
 const MAX_NAME_BYTES: usize = 64;
@@ -20,6 +20,7 @@ pub(in crate::agent) struct Granted {
     pub(in crate::agent) name: String,
     pub(in crate::agent) server: Server,
     pub(in crate::agent) grant: Grant,
+    pub(in crate::agent) keys: Vec<Key>,
 }
 
 /// A grant that names nothing else names an MCP server.
@@ -37,7 +38,10 @@ pub(in crate::agent) fn granted_servers(
         let (name, server) = registered.find(|(name, _)| identifier(name) == *resource).ok_or_else(|| {
             misconfigured(format!("`{resource}` is not a declared resource or a known MCP server; `whip mcp add {resource}` registers one"))
         })?;
-        Ok(Granted { name, server, grant: grant.clone() })
+        let keys = server.keys(&settings.environment).map_err(|error| {
+blockage(Category::Credentials, format_args!("the MCP server `{name}`: {error}"))
+})?;
+Ok(Granted { name, server, grant: grant.clone(), keys })
     });
     let mut servers = servers.collect::<Result<Vec<_>, _>>()?;
     let floor = settings.policy.as_ref().and_then(|policy| policy.envelope().mcp_min_rung);

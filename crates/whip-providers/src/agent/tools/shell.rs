@@ -1,6 +1,6 @@
 //! `bash`: an interpreter inside this process, over a copy of the readable files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use whip_ir::limits::MIB;
 
 use super::{Tool, ToolError, ToolResult, spec};
 use crate::agent::mounts::{MAX_WALKED_FILES, Mounts, SHELL_ROOT};
-use crate::files::{StorePath, WriteMode};
+use crate::files::{FileStore, StorePath, WriteMode};
 use crate::platform::blocking;
 
 const MAX_TOTAL_BYTES: u64 = 32 << 20;
@@ -27,7 +27,7 @@ type Contents = BTreeMap<StorePath, Vec<u8>>;
 
 /// Run a Bash script in /workspace. The shell is a sandbox with the usual built-in commands (cat,
 /// grep, sed, awk, diff, find and so on), and no compilers, other programs or network. Changes to
-/// files are kept only if all of them are allowed.
+/// files are kept only if all of them are allowed. Changes of mode, and empty folders, are not kept.
 #[derive(Deserialize, JsonSchema)]
 struct Script {
     command: String,
@@ -98,9 +98,10 @@ fn copy_in(mounts: &Mounts) -> Result<(Contents, Arc<InMemoryFs>), ToolError> {
     Ok((copy, Arc::new(files)))
 }
 
-/// The readable files, less those with a name that the shell refuses.
+/// The readable files, less those with a name or a size that the shell refuses.
 fn readable(mounts: &Mounts, limits: &FsLimits) -> Result<Contents, ToolError> {
-    let walk = mounts.walk(&StorePath::default())?;
+    let mut walk = mounts.walk(&StorePath::default())?;
+    walk.files.retain(|file| file.bytes <= MAX_FILE_BYTES);
     if walk.truncated || walk.files.iter().map(|file| file.bytes).sum::<u64>() > MAX_TOTAL_BYTES {
         let (count, size) = (MAX_WALKED_FILES, MAX_TOTAL_BYTES >> 20);
         return Err(format!(
@@ -146,9 +147,18 @@ fn land(mounts: &Mounts, before: &Contents, files: &InMemoryFs) -> Result<(), To
             return Err(format!("no file was changed: `{path}` exists and is not readable").into());
         }
     }
+    let removed = changes.iter().filter(|(_, content)| content.is_none());
+    let removed: HashMap<&[u8], _> =
+        removed.filter_map(|(path, _)| Some((&**before.get(path)?, path))).collect();
     // Removals go last, so that a failure in the middle of a move loses nothing.
     for (path, content) in changes.iter().filter_map(|(path, content)| Some((path, (*content)?))) {
         mounts.with(path, |store, path| store.write(path, content, WriteMode::Upsert))?;
+        // A file that was moved stays as private, or as executable, as it was.
+        if let Some(source) = removed.get(content)
+            && let Some(mode) = mounts.with(source, FileStore::permissions)?
+        {
+            mounts.with(path, |store, path| store.set_permissions(path, mode.clone()))?;
+        }
     }
     for (path, _) in changes.iter().filter(|(_, content)| content.is_none()) {
         mounts.with(path, |store, path| store.remove(path))?;

@@ -26,7 +26,7 @@ const MAX_RESULTS: usize = 20;
 #[derive(Clone, Debug)]
 pub(crate) struct WebSettings {
     guard: AddressGuard,
-    pub(crate) search_key: Option<Key>,
+    search_key: Option<Key>,
     search_base: Option<BaseUrl>,
 }
 

@@ -1,0 +1,65 @@
+//! The files of `whip` itself, which no file store reaches.
+
+use std::path::{Path, PathBuf};
+
+use crate::model::{Bindings, Variables};
+use crate::{Environment, Sidecars};
+
+/// Each names a database, a file of keys, or a file that says which programs to start.
+const VARIABLES: [&str; 8] = [
+    "COORDINATION_STORE",
+    "GOV_KEY",
+    "IFC_ENVELOPE",
+    "ITEMS_STORE",
+    "MCP_CONFIG",
+    "MEMORY_STORE",
+    "PROVIDER_PROFILES",
+    "SCRIPT_MANIFEST",
+];
+
+/// Each is the start of a path, so it also covers companions such as `-wal`. It need not exist.
+#[derive(Clone, Debug, Default)]
+pub struct Private(Vec<PathBuf>);
+
+impl Private {
+    pub(crate) fn new(environment: &Environment, store: Option<&Path>) -> Self {
+        let (variables, beside) =
+            (Variables::new(environment), store.map(Sidecars::beside).unwrap_or_default());
+        let configured =
+            ["auth.json", "mcp.json"].map(|name| Some(variables.config_folder()?.join(name)));
+        let own = [
+            store.map(Into::into),
+            beside.memory(),
+            beside.token(),
+            beside.executions(),
+            beside.script_cache(),
+        ];
+        let named = VARIABLES.map(|suffix| variables.path(suffix));
+        let paths = named.into_iter().chain(configured).chain(own).flatten();
+        Self::default().and(paths).and(Bindings::paths(Vec::new(), environment))
+    }
+
+    #[must_use]
+    pub fn and(mut self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.0.extend(paths.into_iter().filter_map(|path| real(&path)));
+        self
+    }
+
+    /// Globs that start at `root`.
+    pub(crate) fn within(&self, root: &Path) -> Vec<String> {
+        let Some(root) = real(root) else { return Vec::new() };
+        let inside = self.0.iter().filter_map(|file| file.strip_prefix(&root).ok()?.to_str());
+        let escaped = inside.filter(|path| !path.is_empty()).map(globset::escape);
+        escaped.flat_map(|path| [format!("{path}*"), format!("{path}*/**")]).collect()
+    }
+}
+
+/// With every link followed, as far as the path exists.
+fn real(path: &Path) -> Option<PathBuf> {
+    let path = std::path::absolute(path).ok()?;
+    path.ancestors().find_map(|start| {
+        let mut real = start.canonicalize().ok()?;
+        real.extend(path.strip_prefix(start).ok()?);
+        Some(real)
+    })
+}
