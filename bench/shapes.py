@@ -41,6 +41,12 @@ def band_join(_: int) -> str:
 
 
 @shape
+def moving_sum(_: int) -> str:
+    return """rule sum when Row as row => { record Out {
+        id row.id, value sum(other for Row where id > row.id - 7 and id <= row.id) } }"""
+
+
+@shape
 def highest_first(_: int) -> str:
     return """rule take when Row as row where empty(Row where id > row.id)
         => { done row -> record Out { id row.id } }"""

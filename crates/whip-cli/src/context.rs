@@ -9,7 +9,7 @@ use whip_compiler::{Code, CompileError, Compiled, Governed, Options, Report, Sev
 use whip_engine::{Archive, Command, Receipt};
 use whip_ir::{Imported, InstanceId, Program};
 use whip_policy::Policy;
-use whip_providers::process::Environment;
+use whip_providers::Environment;
 use whip_reports::History;
 use whip_runtime::{Inspector, Stores, Worker, packages};
 

@@ -11,8 +11,7 @@ use whip_kernel::{Budget, Version};
 use whip_models::Model;
 use whip_models::fixture::{self, Fixture, Forced};
 use whip_providers::exec::{ExecProfile, MANIFEST_VARIABLE, Manifest, PROFILE_VARIABLE};
-use whip_providers::process::Environment;
-use whip_providers::{ModelOptions, ModelSettings, WorldSettings};
+use whip_providers::{Environment, ModelOptions, ModelSettings, WorldSettings};
 use whip_runtime::{Config, Scripts};
 
 use crate::context::Context;

@@ -18,7 +18,7 @@ use clap::{FromArgMatches, Parser};
 use context::Context;
 use failure::{Exit, Failure, Kind};
 use output::Output;
-use whip_providers::process::Environment;
+use whip_providers::Environment;
 use whip_runtime::Stores;
 
 /// Compiling and matching allocate many small things, which this does faster than the system's.

@@ -202,8 +202,3 @@ pub(crate) fn quoted(text: impl Display) -> String {
     let rest = if write!(bounded, "{text}").is_ok() { "" } else { "…" };
     format!("`{}{rest}`", bounded.0)
 }
-
-/// "1 argument", "2 arguments".
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

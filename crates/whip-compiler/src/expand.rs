@@ -4,13 +4,13 @@
 //! `apply`, and each name in it is looked up through that.
 
 use foldhash::{HashMap, HashSet};
-use whip_ir::{IndexMap, Text, text};
+use whip_ir::{IndexMap, Text, counted, text};
 use whip_syntax::Span;
 use whip_syntax::ast::{self, Apply, Item, ItemKind, Name, Pattern, ResourceKind};
 
 use crate::checker::Checker;
 use crate::declare::Interface;
-use crate::diagnostic::{counted, listed};
+use crate::diagnostic::listed;
 use crate::graph;
 use crate::inspect::Target;
 use crate::lower::RuleNotes;

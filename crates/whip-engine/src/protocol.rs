@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use whip_ir::{
-    Answer, Bundle, EffectId, Feed, InstanceId, Job, Observation, Outcome, Program, Progress,
-    Report, RunId, Text, Value,
+    Answer, Bundle, Digest, EffectId, Feed, InstanceId, Job, Observation, Outcome, Program,
+    Progress, Report, RunId, Text, Value,
 };
 use whip_kernel::{
     AssertionResult, Budget, CancelPolicy, Existing, FiringId, Fork, InstanceStatus, Refusal,
@@ -41,6 +41,13 @@ pub struct Launch {
     pub fixture: bool,
     pub budget: Budget,
     pub drive: Option<Drive>,
+}
+
+impl Launch {
+    /// What the store files an instance under if it starts with a key.
+    pub fn start_key(workflow: &str, key: &str) -> Digest {
+        Digest::of_parts([workflow, key])
+    }
 }
 
 /// What a worker does for a tree that it holds.

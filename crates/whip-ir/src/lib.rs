@@ -15,6 +15,7 @@ mod program;
 mod schedule;
 mod types;
 mod value;
+mod words;
 
 pub use conform::{Extra, Mismatch, Problem};
 pub use described::Rfc3339;
@@ -28,6 +29,7 @@ pub use program::*;
 pub use schedule::*;
 pub use types::*;
 pub use value::{Duration, Object, Spelled, Time, TooBig, Value};
+pub use words::counted;
 
 /// Immutable text that is cheap to clone.
 pub type Text = ecow::EcoString;

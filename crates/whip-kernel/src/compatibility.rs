@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use whip_ir::{ClassId, Extra, FLOW_STATE, IndexMap, Schema, Text, Type, text};
+use whip_ir::{ClassId, Extra, FLOW_STATE, Feed, IndexMap, Origin, Schema, Text, Type, text};
 
 use crate::{Fact, Incompatibility, Provenance, State, Version};
 
@@ -67,6 +67,27 @@ pub(crate) fn problems(state: &State, candidate: &Version) -> Vec<Incompatibilit
     }
     misfits.into_iter().for_each(|(name, (code, message))| refuse(code, name, message));
     problems
+}
+
+/// A source's position is kept under its name.
+pub(crate) fn renamed_sources(active: &Version, candidate: &Version) -> Vec<Incompatibility> {
+    let feeds_only_in = |own: &Version, other: &Version| {
+        let sources = own.workflow().sources.iter();
+        let alone = sources.filter(|(name, _)| !other.workflow().sources.contains_key(*name));
+        IndexMap::<_, _>::from_iter(alone.filter_map(|(name, source)| match &source.origin {
+            Origin::Feed(feed) => Some((feed.clone(), name.clone())),
+            Origin::Clock(_) => None,
+        }))
+    };
+    let gone = feeds_only_in(active, candidate);
+    let renamed = |(feed, name): (Feed, Text)| {
+        let old = gone.get(&feed)?;
+        let message = text!(
+            "the source `{name}` would admit again all that `{old}` has admitted; keep its name, or give `--existing fire`"
+        );
+        Some(problem(candidate, "existing_facts", &name, message))
+    };
+    feeds_only_in(candidate, active).into_iter().filter_map(renamed).collect()
 }
 
 fn misfit(fact: &Fact, active: &Version, candidate: &Version) -> Option<(&'static str, Text)> {

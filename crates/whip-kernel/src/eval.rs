@@ -201,8 +201,12 @@ impl State {
 
     /// Whether a row passes the filter of a query that uses no binding.
     pub fn passes(&self, query: &Query, row: &Value) -> bool {
-        let passes = |filter| Scope::new(self, None).with_row(row, |scope| scope.test(filter));
-        query.filter.iter().all(|filter| passes(filter) == Ok(true))
+        self.test(query, row) == Ok(true)
+    }
+
+    pub fn test(&self, query: &Query, row: &Value) -> Result<bool, EvalError> {
+        let test = |filter| Scope::new(self, None).with_row(row, |scope| scope.test(filter));
+        query.filter.iter().map(test).find(|passed| *passed != Ok(true)).unwrap_or(Ok(true))
     }
 }
 

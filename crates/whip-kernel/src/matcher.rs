@@ -16,6 +16,7 @@ mod index;
 mod join;
 mod plan;
 mod ranks;
+mod staircase;
 mod uses;
 mod zones;
 

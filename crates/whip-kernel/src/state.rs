@@ -265,7 +265,12 @@ impl State {
                     .unwrap_or_else(|| reason("failed"));
                 Failure::new(reason).details(end.payload.clone()).into()
             }
-            (None, InstanceStatus::Failed) => Failure::new(reason("failed")).into(),
+            (None, InstanceStatus::Failed) => {
+                let whole = reason("failed");
+                // The rest may quote a value, which must not reach a parent unchecked by the policy.
+                let parts = if self.parent.is_some() { 2 } else { usize::MAX };
+                Failure::new(Vec::from_iter(whole.split(": ").take(parts)).join(": ")).into()
+            }
             (None, InstanceStatus::Cancelled) => Outcome::Cancelled(reason("was cancelled")),
             (None, _) => return None,
         })

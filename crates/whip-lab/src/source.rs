@@ -13,9 +13,3 @@ pub(crate) fn locate(files: &[SourceFile], span: Span) -> (String, &str) {
     let end = before.len() + rest.find(['\n', '\r']).unwrap_or(rest.len());
     (format!("{path}:{line}"), text.get(start..end).unwrap_or_default().trim())
 }
-
-/// "1 state", "2 states".
-pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

@@ -1,12 +1,14 @@
 //! The questions that every front end asks of a store. None of them writes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use whip_engine::{Archive, EngineError, Follower, Replay};
 use whip_ir::{EffectId, InstanceId, Usage, text};
 use whip_kernel::{Change, Entry, State};
-use whip_reports::{History, Recorder, Spend, StatusReport, record};
+use whip_reports::{History, Recorder, Spend, StatusReport, Wait, record};
 use whip_store::{InstanceRow, Page, StoreError};
+
+const CHILDREN_READ: usize = 20;
 
 pub struct Inspector<'a>(pub &'a mut Archive);
 
@@ -119,6 +121,29 @@ impl Inspector<'_> {
             pending.extend(child.children.keys());
         }
         Ok(Spend::new(used, state.budget))
+    }
+
+    /// What keeps live children, or theirs, waiting for a person. It reads only the first few.
+    pub fn waits_below(&mut self, children: Vec<InstanceId>) -> Result<Vec<Wait>, EngineError> {
+        let (mut pending, mut found) = (VecDeque::from(children), Vec::new());
+        for _ in 0..CHILDREN_READ {
+            let Some(id) = pending.pop_front() else { break };
+            let child = self.0.state(id)?;
+            pending.extend(child.children.keys());
+            let own = whip_reports::waits(&child).into_iter().filter(Wait::needs_a_person);
+            let told = |wait: Wait| Wait {
+                description: format!("child {id}: {}", wait.description),
+                ..wait
+            };
+            found.extend(own.map(told));
+        }
+        Ok(found)
+    }
+
+    /// What the instance waits for, after [`Self::waits_below`].
+    pub fn waits(&mut self, state: &State) -> Result<Vec<Wait>, EngineError> {
+        let below = self.waits_below(state.children.keys().copied().collect())?;
+        Ok([below, whip_reports::waits(state)].concat())
     }
 
     /// A question, whether or not it has been answered.

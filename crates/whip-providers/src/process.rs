@@ -14,7 +14,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use whip_ir::limits::{MIB, PROCESS_OUTPUT_BYTES};
 
-pub use crate::Environment;
+use crate::Environment;
 
 const TAIL_BYTES: usize = 8 << 10;
 const CHUNK_BYTES: usize = 32 << 10;

@@ -12,8 +12,7 @@ use crate::exec::{self, ALLOW_VARIABLE, AllowList, ExecProfile, Manifest};
 use crate::feed::Poller;
 use crate::files::{Private, StorePath, Volume};
 use crate::net::AddressGuard;
-use crate::process::Environment;
-use crate::{Sidecars, file_effect, string};
+use crate::{Environment, Sidecars, file_effect, string};
 
 const FILE_QUEUES: usize = 64;
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use whip_ir::{Condition, Expr, Rule, Value};
 use whip_kernel::{FactId, InstanceStatus, State, Tuple};
 
-use crate::{Wait, waits};
+use crate::Wait;
 
 /// How many combinations of facts are tried before the nearest so far is taken.
 const TUPLES_TRIED: usize = 20_000;
@@ -42,7 +42,7 @@ pub struct UnknownRule {
 
 impl ExplainReport {
     /// Of one rule or flow, or else of the first few.
-    pub fn new(state: &State, rule: Option<&str>) -> Result<Self, UnknownRule> {
+    pub fn new(state: &State, waiting: Vec<Wait>, rule: Option<&str>) -> Result<Self, UnknownRule> {
         let names = state.version().workflow().rules.keys().take(RULES_SHOWN);
         let rules = match rule {
             None => names.filter_map(|name| explain(state, name)).collect(),
@@ -57,7 +57,7 @@ impl ExplainReport {
             instance_id: state.id.into(),
             status: state.status,
             reason: state.reason.as_ref().map(String::from),
-            waiting: waits(state),
+            waiting,
             rules,
         })
     }

@@ -77,12 +77,19 @@ pub fn waits(state: &State) -> Vec<Wait> {
     let effects = unsettled.map(|(id, effect)| (effect_wait(state, effect), command(*id, effect)));
     let all = effects.chain(outside(state).map(|wait| (wait, None)));
     all.for_each(|wait| *waits.entry(wait).or_default() += 1);
-    if waits.is_empty() && Instance::resume(state.clone(), state.updated_at).fire(1) > 0 {
+    if waits.is_empty() && has_a_ready_rule(state) {
         let command = format!("whip run --instance {}", state.id);
         waits.insert(((WaitKind::Worker, "a worker, as a rule is ready".into()), Some(command)), 1);
     }
     let wait = |(((kind, description), command), count)| Wait { kind, description, command, count };
     waits.into_iter().map(wait).collect()
+}
+
+fn has_a_ready_rule(state: &State) -> bool {
+    let mut trial = Instance::resume(state.clone(), state.updated_at);
+    // Each open firing is looked at once, whether or not it can go on.
+    trial.fire(state.firings.len() + 1);
+    trial.state().sequence > state.sequence
 }
 
 fn effect_wait(state: &State, effect: &Effect) -> (WaitKind, String) {

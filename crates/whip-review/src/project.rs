@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
-use whip_providers::process::Environment;
+use whip_providers::Environment;
 
 use crate::git::Git;
 use crate::tree::Tree;

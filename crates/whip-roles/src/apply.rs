@@ -5,7 +5,7 @@ mod record;
 mod step;
 mod writer;
 
-use whip_providers::process::Environment;
+use whip_providers::Environment;
 
 use self::anchor::Diff;
 use self::step::{Shown, Site, Step};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use whip_models::Model;
-use whip_providers::process::Environment;
+use whip_providers::Environment;
 use whip_review::Project;
 
 use crate::document::{Category, EffectType, Item, Limits, Outcome, Severity, Tier};

@@ -107,7 +107,7 @@ impl RunFolder {
     pub(crate) fn write(&self, name: &str, document: &impl Serialize) -> Result<(), Error> {
         let path = self.path.join(name);
         let text = serde_json::to_string_pretty(document).map_err(Error::at(&path))? + "\n";
-        whip_runtime::write_whole(&path, text.as_bytes()).map_err(Error::at(&path))
+        whip_providers::whole_file::write(&path, text.as_bytes()).map_err(Error::at(&path))
     }
 
     /// A file of this folder that meets its schema, or its faults under `code`.

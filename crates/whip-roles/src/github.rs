@@ -14,8 +14,8 @@ use serde_json::{Value as Json, json};
 use url::Url;
 use whip_ir::limits::MIB;
 use whip_models::HttpResponse;
+use whip_providers::Environment;
 use whip_providers::net::{self, Client, Request, SendError};
-use whip_providers::process::Environment;
 
 use crate::Code;
 use crate::document::Item;

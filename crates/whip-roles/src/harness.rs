@@ -11,8 +11,7 @@ use serde_json::{Value as Json, json};
 use whip_ir::AgentKind;
 use whip_models::{Assistant, Message, Model, Tokens};
 use whip_providers::model::Caller;
-use whip_providers::process::Environment;
-use whip_providers::{ModelOptions, ModelSettings};
+use whip_providers::{Environment, ModelOptions, ModelSettings};
 use whip_runtime::Calls;
 
 use self::engine::{Engine, Turn};

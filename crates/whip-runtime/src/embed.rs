@@ -10,8 +10,7 @@ use whip_compiler::CompileError;
 use whip_engine::{Command, Launch};
 use whip_ir::{InstanceId, Outcome, Program, Text, Value};
 use whip_kernel::Budget;
-use whip_providers::process::Environment;
-use whip_providers::{ModelOptions, ModelSettings};
+use whip_providers::{Environment, ModelOptions, ModelSettings};
 
 use crate::{
     Config, Error, Handle, Provider, Request, Scripts, Stop, Stores, Until, Worker, compile_file,

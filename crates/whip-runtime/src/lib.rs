@@ -29,7 +29,6 @@ pub use whip_engine::Command;
 pub use whip_ir::{Failure, InstanceId, Job, Outcome, Program, Recovery, Value, object};
 pub use whip_kernel::Budget;
 pub use whip_operations::Inspector;
-pub use whip_providers::whole_file::{read_limited, write as write_whole, write_with_mode};
 pub use worker::calls::{Answers, Calls};
 pub use worker::{News, Stop, Until, Worker};
 

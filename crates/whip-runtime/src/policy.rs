@@ -4,9 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use whip_policy::{Envelope, EnvelopeError, Policy, PublicKey};
-use whip_providers::process::Environment;
 use whip_providers::text::{self, NotUnicode};
-use whip_providers::whole_file;
+use whip_providers::{Environment, whole_file};
 
 const ENVELOPE: &str = "WHIPPLESCRIPT_IFC_ENVELOPE";
 /// The variable that pins the key which must have signed every policy.

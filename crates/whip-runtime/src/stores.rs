@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use whip_engine::Archive;
 use whip_postgres::{Address, AddressError, Postgres};
-use whip_providers::Sidecars;
-use whip_providers::process::Environment;
+use whip_providers::{Environment, Sidecars};
 use whip_store::{Access, Connection, Journal, Sqlite, StoreError};
 use whip_workspace::{Database, Workspace};
 

@@ -2,8 +2,7 @@ use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use whip_ir::{Program, Text, Type};
-use whip_providers::net;
-use whip_providers::process::Environment;
+use whip_providers::{Environment, net};
 
 const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 const HEADERS: &str = "OTEL_EXPORTER_OTLP_HEADERS";

@@ -51,6 +51,24 @@ impl Workspace {
         Ok(reports)
     }
 
+    /// Takes these leases and claims again. Says why, if one cannot be had.
+    pub fn regain(&mut self, jobs: &[Job], now: Timestamp) -> Result<Option<Text>, StoreError> {
+        for job in jobs {
+            let lost = self.write(database(job), |sql| match apply(sql, job, now) {
+                Ok(payload) if payload.get("holders").is_null() => Ok(None),
+                Ok(_) | Err(Unfinished::Waiting) => {
+                    Ok(Some(text!("lease `{}` is taken", input_text(job, "resource"))))
+                }
+                Err(Unfinished::Failed(failure)) => Ok(Some(failure.reason)),
+                Err(Unfinished::Store(error)) => Err(error),
+            })?;
+            if lost.is_some() {
+                return Ok(lost);
+            }
+        }
+        Ok(None)
+    }
+
     /// Drops the claims and leases of instances that have ended.
     pub fn free(&mut self, holders: &[InstanceId], now: Timestamp) -> Result<(), StoreError> {
         self.free_claims(holders, now)?;

@@ -4,8 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 use whip_ir::{AgentKind, Blockage, Category};
 use whip_providers::model::{Binding, Bindings};
-use whip_providers::process::Environment;
-use whip_providers::{ModelOptions, ModelSettings, delegate};
+use whip_providers::{Environment, ModelOptions, ModelSettings, delegate};
 use whip_store::Journal;
 
 use crate::context::Context;

@@ -1,4 +1,6 @@
+use whip_ir::counted;
 use whip_reports::{ExplainReport, Explanation};
+use whip_runtime::Inspector;
 
 use super::InstanceArg;
 use super::status::print_outcome;
@@ -16,18 +18,19 @@ pub(crate) struct Args {
 pub(super) fn run(Args { target, rule }: Args, context: &mut Context) -> Finished {
     let (id, mut archive) = context.find(&target.instance)?;
     let state = archive.state(id)?;
-    let report = ExplainReport::new(&state, rule.as_deref()).or_fail(Kind::NotFound)?;
+    let waits = Inspector(&mut archive).waits(&state)?;
+    let report = ExplainReport::new(&state, waits, rule.as_deref()).or_fail(Kind::NotFound)?;
     if context.out.json {
         context.out.value(&report);
         return Ok(Exit::Done);
     }
     context.out.line(format_args!("instance {id} {}", state.status));
     if rule.is_none() {
-        print_outcome(&mut context.out, &state);
+        print_outcome(&mut context.out, &state, &report.waiting);
     }
     for Explanation { rule, message, bindings, open_firings, .. } in report.rules {
         let open = if open_firings > 0 {
-            format!(" ({open_firings} firings are still open)")
+            format!(" ({} still open)", counted(open_firings, "firing"))
         } else {
             String::new()
         };

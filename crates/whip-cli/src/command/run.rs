@@ -269,12 +269,15 @@ fn report(
     in_full: bool,
     results: &[AssertionResult],
 ) -> Result<InstanceStatus, Failure> {
+    let children = worker.with_state(id, |state| state.children.keys().copied().collect())?;
+    let mut waits = worker.inspect().waits_below(children)?;
     let (status, cause) = worker.with_state(id, |state| {
+        waits.extend(whip_reports::waits(state));
         if in_full {
             context.out.line(format_args!("status {}", state.status));
-            print_outcome(&mut context.out, state);
+            print_outcome(&mut context.out, state, &waits);
         } else {
-            whip_reports::waits(state)
+            waits
                 .iter()
                 .take(1)
                 .for_each(|wait| warn(format_args!("{id} is waiting for {}", wait.in_full())));

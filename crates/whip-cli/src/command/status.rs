@@ -1,6 +1,6 @@
 use whip_ir::Verdict;
 use whip_kernel::State;
-use whip_reports::{Spend, WaitKind};
+use whip_reports::{Spend, Wait, WaitKind};
 use whip_runtime::Inspector;
 
 use super::InstanceArg;
@@ -25,8 +25,9 @@ pub(super) fn run(target: InstanceArg, context: &mut Context) -> Finished {
     out.line(format_args!("started {:.0}, last active {:.0}", state.started_at, state.updated_at));
     out.line(format_args!("effects {}", describe_effects(&state)));
     out.line(describe_spend(&Inspector(&mut archive).spend(&state)?));
-    print_outcome(out, &state);
-    let is_running = whip_reports::waits(&state).iter().any(|wait| wait.kind == WaitKind::Run);
+    let waits = Inspector(&mut archive).waits(&state)?;
+    print_outcome(out, &state, &waits);
+    let is_running = waits.iter().any(|wait| wait.kind == WaitKind::Run);
     if is_running && whip_runtime::is_attended(&context.stores, id).is_ok_and(|is| !is) {
         let command = context.whip(format_args!("run --instance {id}"));
         context.out.hint(format_args!("its worker has stopped; recover with: {command}"));
@@ -35,7 +36,7 @@ pub(super) fn run(target: InstanceArg, context: &mut Context) -> Finished {
 }
 
 /// An instance's result, or why it has none, or what it waits for.
-pub(super) fn print_outcome(out: &mut Output, state: &State) {
+pub(super) fn print_outcome(out: &mut Output, state: &State, waits: &[Wait]) {
     if let Some((_, terminal)) = &state.terminal {
         let label = if terminal.verdict == Verdict::Complete { "result" } else { "failure" };
         out.line(format_args!("{label} {}", terminal.payload));
@@ -45,7 +46,6 @@ pub(super) fn print_outcome(out: &mut Output, state: &State) {
         .iter()
         .filter(|_| state.status.is_final())
         .for_each(|reason| out.hint(format_args!("reason {reason}")));
-    let waits = whip_reports::waits(state);
     waits
         .iter()
         .take(WAITS_SHOWN)

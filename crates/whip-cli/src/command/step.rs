@@ -1,4 +1,5 @@
 use whip_engine::Drive;
+use whip_ir::counted;
 
 use super::InstanceArg;
 use crate::context::Context;
@@ -21,8 +22,11 @@ pub(super) fn run(Args { target, program }: Args, context: &mut Context) -> Fini
     worker.close()?;
     context.out.value(&whip_reports::step_report(id, &done));
     context.out.line(format_args!(
-        "committed {} rules: {} facts created, {} consumed, {} effects created",
-        done.committed_rules, done.facts_created, done.facts_consumed, done.effects_created
+        "committed {}: {} created, {} consumed, {} created",
+        counted(done.committed_rules, "rule"),
+        counted(done.facts_created, "fact"),
+        done.facts_consumed,
+        counted(done.effects_created, "effect")
     ));
     Ok(Exit::Done)
 }

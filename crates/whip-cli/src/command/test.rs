@@ -107,7 +107,12 @@ impl Session<'_> {
                 Ok(entry) if entry.depth() == 0 => _ = self.file(entry.path()),
                 Ok(entry) if is_program(entry.path()) => _ = self.file(entry.path()),
                 Ok(_) => {}
-                Err(error) => self.unreadable(&error),
+                Err(error) => match (error.path(), error.io_error()) {
+                    (Some(path), Some(cause)) => {
+                        self.unreadable(&format_args!("cannot read {}: {cause}", path.display()))
+                    }
+                    _ => self.unreadable(&error),
+                },
             }
         }
     }
@@ -159,7 +164,7 @@ impl Session<'_> {
         compiled.ok()
     }
 
-    fn unreadable(&mut self, error: &dyn std::error::Error) {
+    fn unreadable(&mut self, error: &dyn std::fmt::Display) {
         warn(format_args!("error: {error}"));
         self.summary.broken_files.push(error.to_string());
     }

@@ -1,6 +1,6 @@
 use serde_json::json;
 use whip_engine::Drive;
-use whip_ir::InstanceId;
+use whip_ir::{InstanceId, counted};
 use whip_kernel::InstanceStatus;
 use whip_runtime::{Config, News, Stop, Until, Worker};
 use whip_telemetry::Continuous;
@@ -103,7 +103,8 @@ fn serve(args: &Args, context: &mut Context) -> Result<Stop, Failure> {
         _ => {}
     })?;
     context.out.value(&json!({ "provider": args.worker.models.provider(), "ran_effects": ran_effects, "ended_instances": ended }));
-    context.out.line(format_args!("stopped after {ran_effects} effects; {ended} instances ended"));
+    let (effects, instances) = (counted(ran_effects, "effect"), counted(ended, "instance"));
+    context.out.line(format_args!("stopped after {effects}; {instances} ended"));
     Ok(stop)
 }
 

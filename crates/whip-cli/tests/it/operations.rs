@@ -9,6 +9,7 @@ mod revision;
 mod rewind;
 mod server;
 mod sqlite;
+mod stuck;
 mod telemetry;
 mod workers;
 

@@ -4,10 +4,10 @@ use std::path::Path;
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 use schemars::JsonSchema;
 use serde::Serialize;
-use whip_ir::{SourceFile, Span};
+use whip_ir::{SourceFile, Span, counted};
 use whip_syntax::SyntaxError;
 
-use super::{Code, Diagnostic, Diagnostics, Severity, counted};
+use super::{Code, Diagnostic, Diagnostics, Severity};
 use crate::bundle::Files;
 
 /// Nobody reads further, and each rendering counts the lines above it.

@@ -25,7 +25,7 @@ impl Engine {
         {
             return self.respond(origin, started(id));
         }
-        let key = key.map(|key| Digest::of_parts([workflow.name.as_str(), &key]));
+        let key = key.map(|key| Launch::start_key(&workflow.name, &key));
         if let Some((id, known)) = key.map(|key| self.started_with(key)).transpose()?.flatten() {
             let same =
                 workflow.conform_input(&program.schema, &known).is_ok_and(|known| known == input);

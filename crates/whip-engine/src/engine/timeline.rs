@@ -15,10 +15,38 @@ type Carried = Result<Option<Done>, EngineError>;
 impl Engine {
     pub(super) fn retry(&mut self, id: InstanceId, effect: Option<EffectId>) -> Carried {
         self.recover(id);
+        if let Some(refusal) = self.regain_holdings(id, effect)? {
+            return Ok(Some(Err(refusal)));
+        }
         let replay = self.recall(id)?;
         self.with_history(id, replay, |instance| {
             instance.retry(effect).map(|(sequence, effects)| (sequence, Detail::Retried(effects)))
         })
+    }
+
+    /// Before a retry reopens an instance, takes back the leases and claims that its end freed.
+    fn regain_holdings(
+        &mut self,
+        id: InstanceId,
+        effect: Option<EffectId>,
+    ) -> Result<Option<Refusal>, EngineError> {
+        if self.state(id).is_none_or(|state| !state.status.is_final()) {
+            return Ok(None);
+        }
+        let mut trial = Instance::resume(self.recall(id)?.into_state()?, self.now);
+        if let Err(refusal) = trial.retry(effect) {
+            return Ok(Some(refusal));
+        }
+        self.draft.owed.retain(|ended| *ended != id);
+        self.pay_debts()?;
+        let mut workspace = self.workspace.lock();
+        let lost = workspace.regain(&trial.holdings(), self.now)?;
+        if lost.is_some() {
+            workspace.free(&[id], self.now)?;
+        }
+        drop(workspace);
+        self.trackers_changed();
+        Ok(lost.map(Refusal::Lost))
     }
 
     pub(super) fn revise(&mut self, id: InstanceId, revise: Revise) -> Carried {

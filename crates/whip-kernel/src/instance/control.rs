@@ -27,6 +27,8 @@ pub enum Refusal {
     NothingUncertain(Option<Text>),
     #[error("the instance failed on `{0}`, and only a retry of that effect reopens it")]
     FailedOnAnother(Text),
+    #[error("the instance cannot go on without what it held when it failed: {0}")]
+    Lost(Text),
     #[error("`{0}` is not an open firing of this instance")]
     NotOpen(Text),
     #[error("the instance already has a cut called `{0}`")]

@@ -1,8 +1,8 @@
 //! A worker pass: timers and deadlines, then the effects that can start.
 
 use whip_ir::{
-    Blockage, Category, EffectId, EffectKind, Expr, Failure, Job, Outcome, Pool, Recovery, RunId,
-    Start, Timestamp, Usage, Value, object, text,
+    Blockage, Category, EffectId, EffectKind, Expr, Failure, IndexMap, Job, Outcome, Pool,
+    Recovery, RunId, Start, Timestamp, Usage, Value, object, text,
 };
 
 use super::{Instance, Notice};
@@ -140,6 +140,24 @@ impl Instance {
         let detail = text!("agent `{agent}` is at its capacity of {capacity}");
         self.block(id, Blockage { category: Category::Capacity, detail });
         false
+    }
+
+    /// The requests for the leases and claims that it never gave back. The state must retain everything.
+    pub fn holdings(&self) -> Vec<Job> {
+        let mut held = IndexMap::new();
+        for (id, effect) in &self.state.effects {
+            let Some(Outcome::Completed(payload)) = effect.outcome() else { continue };
+            let subject = ["resource", "key", "id"].map(|name| effect.input.get(name).to_text());
+            match effect.kind {
+                EffectKind::Acquire if payload.get("variant").to_text() != "Held" => None,
+                EffectKind::Acquire | EffectKind::Claim => held.insert(subject, *id),
+                EffectKind::ReleaseLease | EffectKind::ReleaseIssue | EffectKind::Finish => {
+                    held.swap_remove(&subject)
+                }
+                _ => None,
+            };
+        }
+        held.into_values().filter_map(|id| self.job(id)).collect()
     }
 
     fn job(&self, id: EffectId) -> Option<Job> {

@@ -72,6 +72,9 @@ impl Instance {
                 revision.skipping = problems.drain(..).map(|problem| problem.subject).collect();
             }
         }
+        if candidate.existing != Some(Existing::Fire) {
+            problems.extend(compatibility::renamed_sources(state.version(), &candidate.version));
+        }
         RevisionPlan { active: state.version().id, revision, problems, removed_agents }
     }
 

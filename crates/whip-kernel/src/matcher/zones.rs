@@ -2,6 +2,7 @@
 //!
 //! The facts of a bucket are the leaves of a binary tree. For each inequality, a node holds the
 //! value below it that comes nearest to passing, so a whole run of facts is skipped in one test.
+//! Different facts may come nearest to each of two, so a large node also keeps a [`Staircase`].
 
 use std::cell::OnceCell;
 use std::cmp::Ordering;
@@ -10,7 +11,11 @@ use smallvec::SmallVec;
 use whip_ir::{Operator, Value};
 
 use super::ranks::Ranks;
+use super::staircase::{self, Staircase};
 use crate::FactId;
+
+/// The fewest leaves under a node with a staircase.
+const STAIRCASE_LEAVES: usize = 8;
 
 /// One side of each inequality: what a fact has, or what it is compared with.
 pub(crate) type Sides = SmallVec<[Value; 2]>;
@@ -35,6 +40,8 @@ pub(super) struct Zones {
     /// The root is node 1, and the leaves are the second half. Each has a place for each operator.
     nodes: Vec<Best>,
     leaves: usize,
+    /// By node, from its first use on. A removed fact stays in them, which only skips less.
+    staircases: Vec<OnceCell<Option<Staircase>>>,
     /// The first side in sorted order, kept from the first count on.
     ranks: OnceCell<Ranks>,
 }
@@ -47,6 +54,7 @@ impl Zones {
             live: Vec::new(),
             nodes: Vec::new(),
             leaves: 0,
+            staircases: Vec::new(),
             ranks: OnceCell::new(),
         }
     }
@@ -84,7 +92,10 @@ impl Zones {
         let leaf = self.ids.partition_point(|id| *id < from);
         let mut node = (leaf < self.ids.len()).then_some(self.leaves + leaf)?;
         loop {
-            match (self.may_pass(node, limits), node.checked_sub(self.leaves)) {
+            match (
+                self.may_pass(node, limits) && self.may_pass_both(node, limits),
+                node.checked_sub(self.leaves),
+            ) {
                 (true, Some(leaf)) => return self.ids.get(leaf).copied(),
                 (true, None) => node *= 2,
                 // The next subtree to the right is the sibling of the nearest left child above.
@@ -121,10 +132,28 @@ impl Zones {
             Best::Nothing => false,
             _ if limit.is_null() => false,
             Best::Unknown => true,
-            Best::Value(value) => {
-                value.order(limit).and_then(|order| operator.accepts(order)).unwrap_or(true)
-            }
+            Best::Value(value) => staircase::may_pass(value, *operator, limit),
         })
+    }
+
+    /// Only a node whose leaves are all filled is asked, as no fact joins it later.
+    fn may_pass_both(&self, node: usize, limits: &[Value]) -> bool {
+        let (Some(kept), &[first, second, ..]) = (self.staircases.get(node), &*self.operators)
+        else {
+            return true;
+        };
+        let height = self.leaves.ilog2() - node.ilog2();
+        let below = node << height..(node + 1) << height;
+        if below.end - self.leaves > self.ids.len() {
+            return true;
+        }
+        let sides = |leaf| match self.node(leaf) {
+            [Best::Value(first), Best::Value(second), ..] => Some([first, second]),
+            _ => None,
+        };
+        let pairs = || below.filter_map(sides).collect();
+        let staircase = kept.get_or_init(|| Staircase::new(pairs(), [first, second]));
+        staircase.as_ref().is_none_or(|it| it.may_pass([first, second], limits))
     }
 
     fn set(&mut self, leaf: usize, bests: impl Iterator<Item = Best>) {
@@ -162,6 +191,10 @@ impl Zones {
         nodes.resize(2 * leaves * width, Best::Nothing);
         self.ids = kept.iter().map(|leaf| self.ids[*leaf]).collect();
         (self.live, self.nodes, self.leaves) = (vec![true; kept.len()], nodes, leaves);
+        self.staircases.clear();
+        if width > 1 {
+            self.staircases.resize_with(2 * leaves / STAIRCASE_LEAVES, OnceCell::new);
+        }
         (1..leaves).rev().for_each(|node| self.refresh(node));
     }
 }

@@ -227,3 +227,22 @@ proptest! {
         prop_assert_eq!(bench.instance.state().status, InstanceStatus::Running);
     }
 }
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 20, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn two_inequalities_over_many_rows_find_what_a_scan_would(
+        rows in prop::collection::vec((0..40, 0..40), 20..70),
+        operators in prop::array::uniform2(prop::sample::select(&["<", "<=", ">", ">="][..])),
+    ) {
+        let rows: String = rows.iter().map(|(k, v)| format!("{{ k {k} v {v} }} ")).collect();
+        let [first, second] = operators;
+        let source = format!(
+            "@service workflow W  class A {{ k int v int }}  table rows as A [{rows}]
+            rule pair when A as a when A as b where b.k {first} a.v and b.v {second} a.k
+              => {{ done b -> record A {{ k (a.k + 7) % 40 v b.v }} }}"
+        );
+        checked_pass(&mut Bench::new(&source), &mut HashSet::new());
+    }
+}

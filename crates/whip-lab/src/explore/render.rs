@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use whip_ir::SourceFile;
+use whip_ir::{SourceFile, counted};
 
 use super::values::MOST_VALUES;
 use super::{Cut, Exploration, Fault, FaultKind};
-use crate::source::{counted, locate};
+use crate::source::locate;
 
 /// Of a longer path, the middle is left out.
 const MOST_STEPS_SHOWN: usize = 40;

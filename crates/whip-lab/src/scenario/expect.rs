@@ -3,11 +3,9 @@
 use foldhash::{HashMap, HashSet};
 use whip_compiler::scenario::Expectation;
 use whip_engine::{Archive, EngineError, Replay};
-use whip_ir::{IndexMap, InstanceId, Query, Text, Verdict, text};
+use whip_ir::{IndexMap, InstanceId, Query, Text, Verdict, counted, text};
 use whip_kernel::{About, Event, InstanceStatus, Step};
 use whip_reports::{History, Recorder};
-
-use crate::source::counted;
 
 /// How many facts or diagnostics a failure shows.
 const MOST_SHOWN: usize = 5;
@@ -142,9 +140,19 @@ impl Ending {
 
     fn facts(&self, query: &Query, count: Option<u64>) -> Option<Text> {
         let (state, name) = (&self.history.state, &query.head);
-        let found =
-            state.facts.named(name).filter(|(_, fact)| state.passes(query, &fact.value)).count();
-        (!holds(count, found as u64)).then(|| match self.live(name) {
+        let mut found = 0;
+        for (_, fact) in state.facts.named(name) {
+            match state.test(query, &fact.value) {
+                Ok(passes) => found += u64::from(passes),
+                Err(error) => {
+                    return Some(text!(
+                        "it cannot be tested on {name} {}: {error}",
+                        fact.value.excerpt()
+                    ));
+                }
+            }
+        }
+        (!holds(count, found)).then(|| match self.live(name) {
             none if none.is_empty() => text!("no `{name}` is live"),
             live => text!("{found} of these match{}:{live}", if found == 1 { "es" } else { "" }),
         })

@@ -221,7 +221,7 @@ impl fmt::Display for Summary {
         write!(f, "{passed} passed, {failed} failed, {invalid} invalid")?;
         match self.broken_files.len() {
             0 => Ok(()),
-            files => write!(f, "; {} did not compile", crate::source::counted(files, "file")),
+            files => write!(f, "; {} did not compile", whip_ir::counted(files, "file")),
         }
     }
 }

@@ -145,3 +145,9 @@ fn patterns_match_a_name_or_both_halves_and_excludes_win() {
         assert!(!admits(include, ""), "{include}");
     }
 }
+
+#[test]
+fn a_condition_that_cannot_be_evaluated_does_not_pass() {
+    let verdict = run("expect Order count where 1 / (amount - amount) == 1 is 0");
+    assert!(verdict.to_string().contains("cannot be tested on Order"), "{verdict}");
+}

@@ -57,6 +57,11 @@ impl<'a> Walk<'_, 'a> {
         let derived = [self.handles[handle.0].outcome, self.handles[handle.0].result];
         let derived = self.survey.graph.join(&derived);
         self.whole(&request.output, derived);
+        if matches!(request.kind, EffectKind::Import | EffectKind::Exec) {
+            let unparsed = self.handles[handle.0].unparsed;
+            self.whole(&request.rows.map_or(request.output.clone(), Type::Class), unparsed);
+            self.link(unparsed, derived);
+        }
         self.write_cell(derived, Cell::Effects(self.index, Some(request.kind.name())));
         self.write_cell(derived, Cell::Effects(self.index, None));
 
@@ -141,7 +146,8 @@ impl<'a> Walk<'_, 'a> {
         }
         let started = self.step("it is handed to", name.clone(), &[given]);
         self.write_cell(started, Cell::Start(child));
-        for class in input_classes(program, workflow) {
+        let tables = workflow.tables.values().map(|table| &program.schema[table.class].name);
+        for class in input_classes(program, workflow).into_iter().chain(tables) {
             self.write_cell(started, Cell::Made(child, class.clone()));
         }
         self.read_cell(Cell::Ended(child), returned);

@@ -52,6 +52,8 @@ pub(super) struct Handle {
     /// What decides whether, and how, the effect ends.
     pub outcome: Node,
     pub result: Node,
+    /// The text that it parses, which a failure may quote.
+    pub unparsed: Node,
     /// Where its issue is, if that is known.
     pub tracker: Option<Text>,
     /// How many effect statements have it.
@@ -93,6 +95,7 @@ impl<'s, 'a> Walk<'s, 'a> {
             operands: node(),
             outcome: node(),
             result: node(),
+            unparsed: node(),
             tracker: None,
             uses: 0,
             requests: SmallVec::new(),

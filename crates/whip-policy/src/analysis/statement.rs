@@ -1,7 +1,8 @@
 //! The statements that are not effects.
 
 use whip_ir::{
-    Action, Arm, BlockId, Expr, FLOW_STATE, Slot, Statement, Text, Trigger, Type, Verdict, text,
+    Action, Arm, BlockId, Ending, Expr, FLOW_STATE, On, Slot, Statement, Text, Trigger, Type,
+    Verdict, text,
 };
 
 use super::expr::members;
@@ -112,9 +113,12 @@ impl<'a> Walk<'_, 'a> {
 
     fn wait(&mut self, block: BlockId) {
         let block = self.rule.block(block);
-        let Trigger::After { handle, payload, outcome, .. } = &block.trigger else { return };
+        let Trigger::After { handle, on, payload, outcome } = &block.trigger else { return };
         for slot in payload.iter().chain(outcome) {
             self.link(self.handles[handle.0].result, self.slots[slot.0].0);
+            if matches!(on, On::Ends(Ending::Failed) | On::Completes) {
+                self.link(self.handles[handle.0].unparsed, self.slots[slot.0].0);
+            }
             if let Some(tracker) = self.handles[handle.0].tracker.clone() {
                 self.flow.trackers.insert(self.rule.slots[slot.0].clone(), tracker);
             }

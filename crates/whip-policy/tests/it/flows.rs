@@ -61,6 +61,7 @@ fn a_secret_is_followed_along_every_route() {
         r#"rule r => { READ consume spent for "k" amount 1 as c  after c ok {} after c over {} }
            rule s => { consume spent for "k" amount 1 as c  after c ok { SEND } after c over {} }"#,
         r#"rule r when desk has ready issue as i => { SEND }"#,
+        r#"rule r => { import csv Person from site at "p" as i  after i fails as e { send via chat { text e.reason } as sent } }"#,
         r#"@external rule r when Team as t => { send via chat { text "{{ t }}" } as sent }"#,
         r#"@external rule r when Person => { export csv Person to site at "p" { mode upsert } as e }"#,
         r#"@external rule r when Note as n => { READ done n }  rule s when started where count(Note) == 0 => { SEND }"#,
@@ -165,4 +166,16 @@ fn a_second_name_for_a_guarded_folder_is_denied_until_it_is_governed() {
         assert_denials("grant file_store copy -> file:/vault", &reading(root), &[]);
     }
     ["vat", "s", "/v"].into_iter().for_each(|root| assert_denials("", &reading(root), &[]));
+}
+
+#[test]
+fn the_tables_of_a_child_show_that_it_was_started() {
+    let source = source("rule r => { READ invoke Child { } as k }")
+        + r#"workflow Child {
+          output n int
+          table notes as Note [{ text "a" }]
+          rule s when Note => { then sent <- send via chat { text "hi" }  complete n 1 }
+        }"#;
+    let denials = whip_policy::analyse(&program(&source), &policy(POLICY)).denials;
+    assert!(denials.iter().any(|it| it.message.contains("`chat`")), "{denials:#?}");
 }

@@ -9,8 +9,8 @@ use whip_ir::{Agent, AgentKind, Blockage, Category};
 use whip_models::{Authority, Capability, Price, Profile};
 
 use super::vendor::Vendor;
+use crate::Environment;
 use crate::model::{Binding, CommandLine, ModelSettings, blockage};
-use crate::process::Environment;
 
 /// A `command` says nothing until it ends, so it has a deadline in place of an inactivity timeout.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(1_800);

@@ -19,8 +19,8 @@ use whip_models::ToolOutput;
 
 use super::{McpError, Server, Transport};
 use crate::model::{Key, KeySource};
-use crate::net;
-use crate::process::{self, Environment, Process};
+use crate::process::{self, Process};
+use crate::{Environment, net};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const LAST_WORDS: Duration = Duration::from_secs(1);

@@ -10,8 +10,8 @@ pub use registry::{Registry, RegistryError, Server, Transport};
 pub use trust::Drift;
 use whip_ir::Failure;
 
+use crate::Environment;
 use crate::model::Halt;
-use crate::process::Environment;
 
 #[derive(Debug, thiserror::Error)]
 pub enum McpError {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::identifier;
+use crate::Environment;
 use crate::model::{ConfigError, Variables, config_file};
 use crate::net::{self, NotHttp};
-use crate::process::Environment;
 
 #[derive(Clone, Debug)]
 pub struct Registry {

@@ -3,8 +3,7 @@ use std::io::Write;
 use std::path::Path;
 
 use whip_ir::{Feed, Text, text};
-use whip_providers::process::Environment;
-use whip_providers::{Poller, World, WorldSettings};
+use whip_providers::{Environment, Poller, World, WorldSettings};
 
 fn poller(folder: &Path, feed: &Feed) -> Poller {
     let store = folder.join("store.sqlite");

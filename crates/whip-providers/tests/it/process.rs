@@ -1,5 +1,6 @@
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use whip_providers::process::{CaptureError, Environment, Process};
+use whip_providers::Environment;
+use whip_providers::process::{CaptureError, Process};
 
 fn shell(variables: &[(&str, &str)], script: &str) -> Process {
     let given = variables.iter().map(|(name, value)| (name.into(), value.into()));

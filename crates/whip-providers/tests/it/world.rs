@@ -7,8 +7,7 @@ use std::fs;
 
 use tempfile::TempDir;
 use whip_ir::{Admission, Job, Outcome, Recovery, Report, RunId, Value, object};
-use whip_providers::process::Environment;
-use whip_providers::{World, WorldSettings};
+use whip_providers::{Environment, World, WorldSettings};
 
 use self::job::job;
 

@@ -4,14 +4,12 @@
 //! to its requests. So an answer is found at once, whichever contracts it shared a request with.
 
 use std::collections::hash_map::Entry;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use foldhash::{HashMap, HashSet};
 use rusqlite::{Connection, TransactionBehavior, params};
 use whip_ir::Digest;
-use whip_providers::process::Environment;
-use whip_runtime::{Answers, Stores};
-use whip_store::Journal;
+use whip_runtime::Answers;
 
 use super::answer::Replied;
 use super::{Inquiry, Judge, Response, prompt};
@@ -26,7 +24,6 @@ const EMPTY_INDEX: &str = "
 pub(crate) struct Cache {
     pub(super) store: PathBuf,
     answers: Answers<Replied>,
-    journal: Journal,
     /// A request is entered before it is sent, so one that is here may have no answer.
     index: Connection,
     looked_up: HashMap<Digest, Option<Replied>>,
@@ -74,7 +71,7 @@ impl Cache {
             rebuild(&change, &mut answers)?;
         }
         change.commit()?;
-        Ok(Self { journal: journal(&store)?, store, answers, index, looked_up: HashMap::default() })
+        Ok(Self { store, answers, index, looked_up: HashMap::default() })
     }
 
     pub(super) fn note(&mut self, request_key: &str) -> Result<()> {
@@ -91,11 +88,7 @@ impl Cache {
             let (start_key, position): ([u8; 32], u32) = request?;
             let replied = match self.looked_up.entry(Digest(start_key)) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(slot) => {
-                    let call = self.journal.instance_with_key(*slot.key());
-                    let call = call.map_err(whip_runtime::Error::from)?;
-                    slot.insert(call.map(|call| self.answers.get(call.id)).transpose()?.flatten())
-                }
+                Entry::Vacant(slot) => slot.insert(self.answers.get(Digest(start_key))?),
             };
             if let Some(replied) = replied {
                 return Ok(Response::of(replied, position as usize, true));
@@ -110,10 +103,6 @@ impl Cache {
     }
 }
 
-fn journal(store: &Path) -> Result<Journal, whip_runtime::Error> {
-    Ok(Stores::new(Some(store.into()), &Environment::default())?.journal())
-}
-
 fn rebuild(index: &Connection, answers: &mut Answers<Replied>) -> Result<()> {
     index.execute_batch(EMPTY_INDEX)?;
     Ok(answers.list()?.iter().try_for_each(|(_, key)| enter(index, key))?)
@@ -122,13 +111,10 @@ fn rebuild(index: &Connection, answers: &mut Answers<Replied>) -> Result<()> {
 fn enter(index: &Connection, request_key: &str) -> rusqlite::Result<()> {
     let mut insert = index.prepare_cached("INSERT OR REPLACE INTO asked VALUES (?, ?, ?)")?;
     (0_u32..).zip(inquiries_of(request_key)).try_for_each(|(position, inquiry)| {
-        insert.execute(params![inquiry, start_key(request_key), position]).map(drop)
+        insert
+            .execute(params![inquiry, Answers::<Replied>::name(request_key).0, position])
+            .map(drop)
     })
-}
-
-/// What the store files a call under: the name of the workflow of `Calls`, and the call's key.
-fn start_key(request_key: &str) -> [u8; 32] {
-    Digest::of_parts(["Call", request_key]).0
 }
 
 impl Project {

@@ -121,5 +121,9 @@ impl Lock {
 pub(super) fn replace(file: &Path, bytes: &[u8], is_executable: bool) -> io::Result<()> {
     let folder = file.parent().unwrap_or(file);
     fs::create_dir_all(folder)?;
-    whip_runtime::write_with_mode(file, bytes, if is_executable { 0o777 } else { 0o666 })
+    whip_providers::whole_file::write_with_mode(
+        file,
+        bytes,
+        if is_executable { 0o777 } else { 0o666 },
+    )
 }

@@ -7,8 +7,7 @@ use whip_engine::{Drive, Launch};
 use whip_ir::{AgentKind, Outcome, Usage, object};
 use whip_kernel::{Budget, Stage};
 use whip_policy::Policy;
-use whip_providers::process::Environment;
-use whip_providers::{ModelSettings, WorldSettings};
+use whip_providers::{Environment, ModelSettings, WorldSettings};
 use whip_runtime::{Config, Error, Request, Stores, Until, Worker};
 
 /// How the turn ended, if it was able to start, and what it used.

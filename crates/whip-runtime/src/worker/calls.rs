@@ -11,10 +11,9 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use whip_engine::{Archive, Detail, Drive, Launch};
-use whip_ir::{Failure, InstanceId, Job, Outcome, Program, Recovery, Text, Value, object};
+use whip_ir::{Digest, Failure, InstanceId, Job, Outcome, Program, Recovery, Text, Value, object};
 use whip_kernel::{Budget, InstanceStatus};
-use whip_providers::process::Environment;
-use whip_providers::{ModelOptions, ModelSettings, WorldSettings};
+use whip_providers::{Environment, ModelOptions, ModelSettings, WorldSettings};
 
 use super::Worker;
 use crate::{Config, Error, Provider, Request, Stores};
@@ -195,8 +194,14 @@ impl<A: DeserializeOwned> Answers<A> {
         Ok(answered.map(|row| (row.id, row.input.get("call").get("name").to_text())).collect())
     }
 
-    pub fn get(&mut self, call: InstanceId) -> Result<Option<A>, Error> {
-        match self.archive.state(call)?.outcome() {
+    /// A short name for the call with this key.
+    pub fn name(key: &str) -> Digest {
+        Launch::start_key("Call", key)
+    }
+
+    pub fn get(&mut self, name: Digest) -> Result<Option<A>, Error> {
+        let Some(call) = self.archive.journal.instance_with_key(name)? else { return Ok(None) };
+        match self.archive.state(call.id)?.outcome() {
             Some(Outcome::Completed(answer)) => decode(&answer).map(Some),
             _ => Ok(None),
         }

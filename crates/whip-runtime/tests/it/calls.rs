@@ -16,7 +16,7 @@ fn an_answer_is_kept_and_a_failure_is_not() {
 
     let mut answers = Answers::<u32>::open(&store).unwrap();
     let [(call, key)] = answers.list().unwrap().try_into().unwrap();
-    assert_eq!((key.as_str(), answers.get(call).unwrap()), ("a", Some(1)));
+    assert_eq!((key.as_str(), answers.get(Answers::<u32>::name(&key)).unwrap()), ("a", Some(1)));
     answers.forget(&[call]).unwrap();
     assert_eq!(Numbers::open(&store).unwrap().call("a", ready(Ok(3))).unwrap(), Ok(3));
 }

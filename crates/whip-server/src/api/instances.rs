@@ -179,7 +179,9 @@ pub(super) async fn explain(
     Query(Explained { rule }): Query<Explained>,
 ) -> Result<Response> {
     report(app, move |reader| {
-        ExplainReport::new(&reader.archive.state(id)?, rule.as_deref()).map_err(ApiError::not_found)
+        let state = reader.archive.state(id)?;
+        let waits = reader.inspect().waits(&state)?;
+        ExplainReport::new(&state, waits, rule.as_deref()).map_err(ApiError::not_found)
     })
     .await
 }

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
 use whip_ir::{InstanceId, Text, Timestamp};
 use whip_kernel::InstanceStatus;
-use whip_reports::{Wait, record, waits};
+use whip_reports::{Wait, record};
 use whip_store::Page;
 
 use super::form::{self, Control, Filled, Form};
@@ -127,7 +127,7 @@ fn summary(app: &App, reader: &mut Reader, instance: &record::Instance) -> Summa
             return Ok(known.clone());
         }
         let state = reader.archive.state(id)?;
-        let waits = waits(&state);
+        let waits = reader.inspect().waits(&state)?;
         let summary = Summary {
             as_of,
             note: show::line(&note(&state, &waits)),

@@ -128,3 +128,17 @@ fn a_contract_may_gain_an_optional_field_but_not_change_or_go() {
     assert_eq!(sandbox.report("revise last next.whip")["revision"]["epoch"], 1);
     assert_eq!(sandbox.json(["instances"])[0]["revision_epoch"], 1);
 }
+
+#[test]
+fn renaming_a_source_is_refused_since_it_would_admit_everything_again() {
+    let source = r#"use std.ingress
+        @service workflow Main
+        signal line.read { line string }
+        source file as first { path "lines.txt" observe as o emit line.read from o }
+        rule take when line.read as it => { done it }"#;
+    let sandbox = Sandbox::with_main(source);
+    sandbox.write("lines.txt", "one\n");
+    sandbox.report("run main.whip");
+    assert_eq!(refusals(&sandbox, &source.replace("first", "second")), ["revision.existing_facts"]);
+    sandbox.ok(["revise", "last", "next.whip", "--existing", "fire"]);
+}

@@ -1,12 +1,11 @@
 //! Built-in functions.
 
 use strum::VariantNames;
-use whip_ir::{Aggregate, Expr, Function, Operator, Type};
+use whip_ir::{Aggregate, Expr, Function, Operator, Type, counted};
 use whip_syntax::ast::{self, Name};
 
 use super::{Quirk, Typed, constant, operator};
 use crate::Code;
-use crate::diagnostic::counted;
 use crate::lower::Lowering;
 use crate::names::Kind;
 use crate::types::is_textual;
@@ -106,7 +105,7 @@ impl<'a> Lowering<'_, 'a> {
             Some(count) if is_count && is_collection => {
                 return Typed::new(Expr::Call(count, vec![expr]), Type::Int);
             }
-            Some(_) if is_count => "`count` takes a query, an array or a map ",
+            Some(_) if is_count => "`count` takes a query, an array or a map",
             Some(empty) if has_size || ty == Type::Null => {
                 return Typed::new(Expr::Call(empty, vec![expr]), Type::Bool);
             }

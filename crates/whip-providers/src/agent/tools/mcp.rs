@@ -8,9 +8,9 @@ use whip_ir::{Blockage, Category, Digest, Grant, Workflow};
 use whip_models::{Authority, ToolSpec};
 
 use super::{Tool, ToolResult, cut};
+use crate::Environment;
 use crate::mcp::{Connection, Drift, LiveTool, McpError, Registry, Server, identifier};
 use crate::model::{Key, ModelSettings, blockage};
-use crate::process::Environment;
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_RESULT_BYTES: usize = 512 << 10;
