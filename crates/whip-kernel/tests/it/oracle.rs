@@ -243,6 +243,8 @@ proptest! {
             rule pair when A as a when A as b where b.k {first} a.v and b.v {second} a.k
               => {{ done b -> record A {{ k (a.k + 7) % 40 v b.v }} }}"
         );
-        checked_pass(&mut Bench::new(&source), &mut HashSet::new());
+        let mut bench = Bench::new(&source);
+bench.instance.take_entries().unwrap();
+checked_pass(&mut bench, &mut HashSet::new());
     }
 }
