@@ -47,6 +47,25 @@ def moving_sum(_: int) -> str:
 
 
 @shape
+def cumulative_sum(_: int) -> str:
+    return """rule sum when Row as row
+        => { record Out { id row.id, value sum(other for Row where id <= row.id) } }"""
+
+
+@shape
+def either_key(_: int) -> str:
+    return """rule join when Row as a when Row as b
+        where a.id == b.other or a.other == -1 - b.id => { record Out { id a.id } }"""
+
+
+@shape
+def tie_break(_: int) -> str:
+    return """rule take when Row as row where empty(Row
+        where other % 9 > row.other % 9 or other % 9 == row.other % 9 and id < row.id)
+        => { done row -> record Out { id row.id } }"""
+
+
+@shape
 def highest_first(_: int) -> str:
     return """rule take when Row as row where empty(Row where id > row.id)
         => { done row -> record Out { id row.id } }"""

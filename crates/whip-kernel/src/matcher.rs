@@ -17,6 +17,7 @@ mod join;
 mod plan;
 mod ranks;
 mod staircase;
+mod summary;
 mod uses;
 mod zones;
 
@@ -26,7 +27,7 @@ use agenda::{Agenda, LaneKey};
 pub(crate) use agenda::{Found, GuardError};
 use foldhash::{HashMap, HashSet};
 pub(crate) use index::{Bucket, Index, Probe};
-pub(crate) use plan::{Plan, QueryPlan, ViewId};
+pub(crate) use plan::{Lookup, Plan, QueryPlan, ViewId};
 use whip_ir::{Text, Value};
 
 use crate::eval::Scope;

@@ -7,22 +7,22 @@ use futures_util::future::try_join_all;
 use whip_runtime::{Outcome, Provider, Recovery, Runtime, Value, object};
 
 const STEPS: &str = r#"
-workflow Steps(steps: int) -> int
-class Step { n int }
+workflow Steps(step: Step) -> int
+class Step { n int  last int }
 coerce next(n int) -> int "{{ n }} + 1"
-rule begin when started => { record Step { n 0 } }
-rule advance when Step as step where step.n < steps => {
+rule advance when Step as step where step.n < step.last => {
   then n <- coerce next(step.n)
-  done step -> record Step { n n }
+  done step -> record Step from step { n n }
 }
-rule finish when Step as step where step.n == steps => { complete result step.n }
+rule finish when Step as step where step.n == step.last => { complete result step.n }
 "#;
 
 const METER: &str = r"
 use std.ingress
-workflow Meter(readings: int) -> int
+workflow Meter(goal: Goal) -> int
+class Goal { n int }
 signal meter.read { n int }
-rule finish when started where count(meter.read) == readings => { complete result readings }
+rule finish when Goal as goal where count(meter.read) == goal.n => { complete result goal.n }
 ";
 
 type Done = Result<(), Box<dyn Error>>;
@@ -38,7 +38,13 @@ async fn fleet(runtime: &Runtime, n: i64) -> Done {
 async fn fleet_of(runtime: &Runtime, workflows: i64, steps: i64) -> Done {
     let program = &whip_runtime::compile(STEPS)?;
     let run = |_| async move {
-        runtime.wait(runtime.start(program, object! { "steps": steps }).await?).await
+        runtime
+            .wait(
+                runtime
+                    .start(program, object! { "step": object! { "n": 0, "last": steps } })
+                    .await?,
+            )
+            .await
     };
     let outcomes = try_join_all((0..workflows).map(run)).await?;
     assert!(outcomes.iter().all(|outcome| *outcome == Outcome::Completed(steps.into())));
@@ -46,7 +52,9 @@ async fn fleet_of(runtime: &Runtime, workflows: i64, steps: i64) -> Done {
 }
 
 async fn signals(runtime: &Runtime, n: i64) -> Done {
-    let id = runtime.start(&whip_runtime::compile(METER)?, object! { "readings": n }).await?;
+    let id = runtime
+        .start(&whip_runtime::compile(METER)?, object! { "goal": object! { "n": n } })
+        .await?;
     try_join_all((0..n).map(|n| runtime.signal(id, "meter.read", object! { "n": n }, None)))
         .await?;
     assert_eq!(runtime.wait(id).await?, Outcome::Completed(n.into()));

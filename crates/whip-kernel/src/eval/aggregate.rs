@@ -13,6 +13,8 @@ pub(crate) struct Running {
     /// Ints are summed exactly, so that their order cannot overflow the sum.
     ints: i128,
     floats: Option<f64>,
+    /// By row, up to the last float. Adding them again in order is the only exact way to take one out.
+    addends: Vec<Option<f64>>,
     list: Vec<Value>,
     /// For `min` and `max`: how many rows have each value.
     ranked: BTreeMap<Ranked, u64>,
@@ -23,13 +25,22 @@ pub(crate) struct Running {
 pub(crate) struct Ranked(pub Value);
 
 impl Running {
+    /// From what is already known of the rows: their sum, or the one value that decides the result.
+    pub(crate) fn of(count: u64, ints: i128, extreme: Option<Value>) -> Self {
+        let ranked = extreme.into_iter().map(|value| (Ranked(value), 1)).collect();
+        Self { count, ints, ranked, ..Self::default() }
+    }
+
     pub(super) fn add(&mut self, aggregate: Aggregate, value: &Value) -> Result<(), EvalError> {
         let refuse = || EvalError::operands(aggregate, &[value]);
         match (aggregate, value) {
             (Aggregate::List, _) => self.list.push(value.clone()),
             (Aggregate::Sum | Aggregate::Avg, Value::Int(int)) => self.ints += i128::from(*int),
             (Aggregate::Sum | Aggregate::Avg, _) => {
-                *self.floats.get_or_insert(0.0) += value.as_float().ok_or_else(refuse)?
+                let float = value.as_float().ok_or_else(refuse)?;
+                *self.floats.get_or_insert(0.0) += float;
+                self.addends.resize(self.count.saturating_sub(1) as usize, None);
+                self.addends.push(Some(float));
             }
             (Aggregate::Min | Aggregate::Max, _) => {
                 let peer = self.ranked.keys().next().map_or(value, |first| &first.0);
@@ -41,8 +52,20 @@ impl Running {
     }
 
     /// Takes a row's value out again, if that gives exactly what a fresh fold would.
-    pub(crate) fn retract(&mut self, aggregate: Aggregate, value: &Value) -> bool {
+    pub(crate) fn retract(
+        &mut self,
+        aggregate: Aggregate,
+        value: &Value,
+        row: impl FnOnce() -> usize,
+    ) -> bool {
         self.count -= 1;
+        if let Some(row) =
+            (!self.addends.is_empty()).then(row).filter(|row| *row < self.addends.len())
+            && self.addends.remove(row).is_some()
+        {
+            self.floats = self.addends.iter().flatten().copied().reduce(|sum, float| sum + float);
+            return true;
+        }
         match (aggregate, value, self.ranked.entry(Ranked(value.clone()))) {
             (Aggregate::Sum | Aggregate::Avg, Value::Int(int), _) => self.ints -= i128::from(*int),
             (_, _, Entry::Occupied(rows)) if *rows.get() == 1 => {

@@ -1,20 +1,20 @@
 //! Queries and aggregates: from an index where the plan has one, and by a scan otherwise.
 
+use smallvec::SmallVec;
 use whip_ir::{Expr, Fold, Query, QueryId, Value};
 
 use super::{EvalError, Rows, Running, Scope};
 use crate::FactId;
-use crate::matcher::{Bucket, Probe, QueryPlan, Topic};
+use crate::matcher::{Bucket, Lookup, Probe, QueryPlan, Topic, ViewId};
 
 /// The most facts that are watched one by one, as the proof of a count.
 const WITNESSES: u64 = 8;
 
-/// The rows that an index offers to a query.
-struct Offered<'a> {
+/// The rows that one view offers to a query.
+struct Offer<'a> {
+    view: ViewId,
     bucket: Option<&'a Bucket>,
     probe: Probe,
-    plan: &'a QueryPlan,
-    topic: Topic,
 }
 
 impl<'a> Scope<'a> {
@@ -22,8 +22,11 @@ impl<'a> Scope<'a> {
     pub(super) fn query(self, id: QueryId, enough: u64) -> Result<Value, EvalError> {
         let query = &self.version.workflow().queries[id.0];
         let enough = if matches!(query.fold, Fold::Count) { enough } else { u64::MAX };
-        if let Some(offered) = self.look_up(id) {
-            return self.fold_offered(query, offered, enough);
+        if let Some(plan) = &self.version.plan().queries[id.0]
+            && let Some(offers) =
+                plan.lookups.iter().map(|it| self.look_up(it)).collect::<Option<SmallVec<[_; 1]>>>()
+        {
+            return self.fold_offered(query, plan, &offers, enough);
         }
         let (mut running, filter) = (Running::default(), query.filter.as_slice());
         match &query.over {
@@ -45,51 +48,53 @@ impl<'a> Scope<'a> {
     }
 
     /// None if only a scan can tell which error comes first.
-    fn look_up(self, id: QueryId) -> Option<Offered<'a>> {
-        let (index, plan) = (self.index?, self.version.plan().queries[id.0].as_ref()?);
-        let view = Some(index.view(plan.lookup.view)).filter(|view| view.faulty.is_empty())?;
-        let probe = self.with_row(&Value::Null, |scope| Probe::new(scope, &plan.lookup)).ok()?;
-        let topic = Topic::Bucket(plan.lookup.view, probe.key.clone());
-        Some(Offered { bucket: view.buckets.get(&probe.key), probe, plan, topic })
+    fn look_up(self, lookup: &'a Lookup) -> Option<Offer<'a>> {
+        let view = Some(self.index?.view(lookup.view)).filter(|view| view.faulty.is_empty())?;
+        let probe = self.with_row(&Value::Null, |scope| Probe::new(scope, lookup)).ok()?;
+        Some(Offer { view: lookup.view, bucket: view.buckets.get(&probe.key), probe })
     }
 
     fn fold_offered(
         self,
         query: &Query,
-        offered: Offered<'_>,
+        QueryPlan { residue, is_range, .. }: &QueryPlan,
+        offers: &[Offer<'_>],
         enough: u64,
     ) -> Result<Value, EvalError> {
-        let Offered { bucket, probe, plan: QueryPlan { residue, counts_range, .. }, topic } =
-            offered;
         let mut witnesses = Vec::new();
-        let result = match bucket {
-            None => Running::default().result(&query.fold),
-            Some(bucket) if residue.is_empty() && matches!(query.fold, Fold::Count) => {
+        let mut fold = |running: &mut Running, ids: &mut dyn Iterator<Item = FactId>| {
+            witnesses = self.fold_facts(query, residue, ids, enough, running)?;
+            running.result(&query.fold)
+        };
+        let result = match offers {
+            [Offer { bucket: Some(bucket), .. }]
+                if residue.is_empty() && matches!(query.fold, Fold::Count) =>
+            {
                 Ok(bucket.ids.len().into())
             }
-            Some(bucket)
-                if *counts_range
+            [Offer { view, bucket: Some(bucket), probe }]
+                if *is_range
                     && enough > WITNESSES
-                    && let Some(count) = bucket.count_range(&probe) =>
+                    && let Some(running) = bucket.fold_range(self.state, *view, probe) =>
             {
-                Ok(count.into())
-            }
-            Some(bucket) => bucket.resume(|running, from| {
-                witnesses = self.fold_facts(
-                    query,
-                    residue,
-                    bucket.candidates(&probe, from),
-                    enough,
-                    running,
-                )?;
                 running.result(&query.fold)
-            }),
+            }
+            [Offer { bucket: Some(bucket), .. }] if residue.is_empty() => {
+                bucket.resume(|running, from| fold(running, &mut bucket.ids.range(from..).copied()))
+            }
+            _ => {
+                let next =
+                    |from| offers.iter().filter_map(|it| it.bucket?.first(&it.probe, from)).min();
+                let mut ids =
+                    std::iter::successors(next(FactId(0)), |last| next(FactId(last.0 + 1)));
+                fold(&mut Running::default(), &mut ids)
+            }
         };
         // While the rows that were enough stay, nothing else can change the answer.
         if witnesses.len() as u64 == enough {
             witnesses.into_iter().for_each(|id| self.read(|| Topic::Fact(id)));
         } else {
-            self.read(|| topic);
+            offers.iter().for_each(|it| self.read(|| Topic::Bucket(it.view, it.probe.key.clone())));
         }
         result
     }

@@ -1,6 +1,6 @@
 //! The contents of the views.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 
@@ -9,6 +9,8 @@ use smallvec::{SmallVec, smallvec};
 use whip_ir::Value;
 
 use super::plan::{Lookup, Plan, Shape, ViewId};
+use super::ranks::Ranks;
+use super::summary::Summary;
 use super::zones::{Sides, Zones};
 use crate::eval::{EvalError, Running, Scope};
 use crate::{FactId, State};
@@ -26,10 +28,12 @@ pub(crate) struct View {
 #[derive(Debug)]
 pub(crate) struct Bucket {
     pub ids: BTreeSet<FactId>,
-    /// In a view with a measure: the aggregate of the facts before some id.
+    /// In a view with a measure and no bounds: the aggregate of the facts before some id.
     memo: Option<Box<RefCell<(FactId, Running)>>>,
     /// In a view with bounds.
     zones: Option<Box<Zones>>,
+    /// By the first bound's side, from the first fold of a range on.
+    ranks: OnceCell<Box<Ranks>>,
 }
 
 /// The values of a [`Lookup`], for one reading.
@@ -66,9 +70,7 @@ impl Index {
         added: bool,
     ) -> Option<Value> {
         let (shape, view) = (&state.version().plan().view(view).shape, &mut self.0[view.0]);
-        let mut slots: SmallVec<[Value; 4]> = smallvec![Value::Null; shape.slot];
-        slots.push(fact.clone());
-        Scope { slots: &slots, ..Scope::new(state, None) }.with_row(fact, |scope| {
+        with_fact(state, shape, fact, |scope| {
             let Ok(place) = place(scope, shape) else {
                 if added {
                     view.faulty.insert(id);
@@ -84,12 +86,36 @@ impl Index {
                 }
                 Entry::Occupied(mut bucket) if !added => bucket.get_mut().remove(scope, shape, id),
                 bucket => {
-                    bucket.or_insert_with(|| Bucket::new(shape)).insert(id, sides);
+                    bucket.or_insert_with(|| Bucket::new(shape)).insert(scope, shape, id, sides);
                 }
             }
             Some(key)
         })
     }
+}
+
+fn with_fact<T>(
+    state: &State,
+    shape: &Shape,
+    fact: &Value,
+    work: impl FnOnce(Scope<'_>) -> T,
+) -> T {
+    let mut slots: SmallVec<[Value; 4]> = smallvec![Value::Null; shape.slot];
+    slots.push(fact.clone());
+    Scope { slots: &slots, ..Scope::new(state, None) }.with_row(fact, work)
+}
+
+/// What a fact is ranked by. An inequality is false of null, so then it has no rank.
+fn rank<'a>(scope: Scope<'a>, shape: &'a Shape) -> Option<Value> {
+    scope.value(&shape.bounds.first()?.0).ok().filter(|side| !side.is_null())
+}
+
+fn add_ranked<'a>(ranks: &mut Ranks, scope: Scope<'a>, shape: &'a Shape, id: FactId) {
+    let Some(rank) = rank(scope, shape) else { return };
+    let measure = shape.measure.as_ref();
+    let measured =
+        measure.map(|(aggregate, expr)| (*aggregate, scope.value(expr).unwrap_or_default()));
+    ranks.insert(id, rank, Summary::new(id, measured));
 }
 
 fn place<'a>(scope: Scope<'a>, shape: &'a Shape) -> Result<Option<(Value, Sides)>, EvalError> {
@@ -119,32 +145,39 @@ impl Bucket {
     fn new(shape: &Shape) -> Self {
         let operators = shape.bounds.iter().map(|(_, operator)| *operator);
         let zones = (!shape.bounds.is_empty()).then(|| Box::new(Zones::new(operators)));
-        Self { ids: BTreeSet::new(), memo: shape.measure.as_ref().map(|_| Box::default()), zones }
+        let memo = (shape.measure.is_some() && zones.is_none()).then(Box::default);
+        Self { ids: BTreeSet::new(), memo, zones, ranks: OnceCell::new() }
     }
 
-    fn first(&self, probe: &Probe, from: FactId) -> Option<FactId> {
+    /// The oldest fact, from some id on, that may answer a probe.
+    pub(crate) fn first(&self, probe: &Probe, from: FactId) -> Option<FactId> {
         match &self.zones {
             Some(zones) => zones.first(from, &probe.limits),
             None => self.ids.range(from..).next().copied(),
         }
     }
 
-    /// How many facts lie in a probe's range, if that is known without visiting them.
-    pub(crate) fn count_range(&self, probe: &Probe) -> Option<usize> {
-        self.zones.as_ref()?.count(&probe.limits)
+    /// The fold of the facts in a probe's range, if that is known without visiting them.
+    pub(crate) fn fold_range(&self, state: &State, view: ViewId, probe: &Probe) -> Option<Running> {
+        let shape = &state.version().plan().view(view).shape;
+        let ranks = self.ranks.get_or_init(|| {
+            let mut ranks = Box::<Ranks>::default();
+            for (id, fact) in self.ids.iter().filter_map(|id| Some((*id, state.facts.get(*id)?))) {
+                with_fact(state, shape, &fact.value, |scope| {
+                    add_ranked(&mut ranks, scope, shape, id)
+                });
+            }
+            ranks
+        });
+        let operators = shape.bounds.iter().map(|(_, operator)| *operator);
+        ranks.summary(&SmallVec::<[_; 2]>::from_iter(operators.zip(&probe.limits)))?.into_running()
     }
 
-    /// The facts from some id on that may answer a probe, oldest first.
-    pub(crate) fn candidates(&self, probe: &Probe, from: FactId) -> impl Iterator<Item = FactId> {
-        let bounded = self.zones.as_ref().and_then(|_| self.first(probe, from));
-        let bounded = std::iter::successors(bounded, |last| self.first(probe, FactId(last.0 + 1)));
-        bounded.chain(
-            self.zones.is_none().then(|| self.ids.range(from..).copied()).into_iter().flatten(),
-        )
-    }
-
-    fn insert(&mut self, id: FactId, sides: Sides) {
+    fn insert<'a>(&mut self, scope: Scope<'a>, shape: &'a Shape, id: FactId, sides: Sides) {
         self.ids.insert(id);
+        if let Some(ranks) = self.ranks.get_mut() {
+            add_ranked(ranks, scope, shape, id);
+        }
         if let Some(zones) = &mut self.zones {
             zones.push(id, sides);
         }
@@ -166,11 +199,18 @@ impl Bucket {
     fn remove<'a>(&mut self, scope: Scope<'a>, shape: &'a Shape, id: FactId) {
         self.ids.remove(&id);
         self.zones.iter_mut().for_each(|zones| zones.remove(id));
+        if let Some(ranks) = self.ranks.get_mut()
+            && let Some(rank) = rank(scope, shape)
+        {
+            ranks.remove(id, rank);
+        }
         let (Some(memo), Some((aggregate, expr))) = (&mut self.memo, &shape.measure) else {
             return;
         };
-        let (from, running) = memo.get_mut();
-        if id < *from && !scope.value(expr).is_ok_and(|value| running.retract(*aggregate, &value)) {
+        let ((from, running), row) = (memo.get_mut(), || self.ids.range(..id).count());
+        if id < *from
+            && !scope.value(expr).is_ok_and(|value| running.retract(*aggregate, &value, row))
+        {
             memo.take();
         }
     }

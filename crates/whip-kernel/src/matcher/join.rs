@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use smallvec::{SmallVec, smallvec};
 use whip_ir::{Rule, Value};
 
 use super::index::{Index, Probe};
-use super::plan::{JoinStep, RulePlan};
+use super::plan::{JoinStep, Lookup, RulePlan, ViewId};
 use crate::eval::Scope;
 use crate::{FactId, Tuple};
 
@@ -118,12 +119,16 @@ impl Walk<'_> {
         mut range: Range<FactId>,
         slots: &mut [Value],
     ) -> Option<FactId> {
-        let (view, probe) = match Probe::new(Scope { slots, ..self.scope }, &step.lookup) {
-            Ok(probe) => (step.lookup.view, probe),
-            Err(_) => (self.plan.members[step.clause], Probe::default()),
-        };
+        let probe =
+            |it: &Lookup| Some((it.view, Probe::new(Scope { slots, ..self.scope }, it).ok()?));
+        let probes: Option<SmallVec<[_; 1]>> = step.lookups.iter().map(probe).collect();
+        let probes =
+            probes.unwrap_or_else(|| smallvec![(self.plan.members[step.clause], Probe::default())]);
         loop {
-            let id = self.index.view(view).first(&probe, range.clone())?;
+            let first = |(view, probe): &(ViewId, Probe)| {
+                self.index.view(*view).first(probe, range.clone())
+            };
+            let id = probes.iter().filter_map(first).min()?;
             self.fill(slots, step.clause, id);
             let scope = Scope { slots, ..self.scope };
             let is_false = |test: &usize| scope.test(&self.rule.guard[*test].expr) == Ok(false);

@@ -92,9 +92,9 @@ pub(super) fn compared(expr: &Expr) -> impl Iterator<Item = (&Expr, Operator, &E
     readings.into_iter().flatten()
 }
 
-pub(super) fn conjuncts<'a>(expr: &'a Expr, into: &mut Vec<&'a Expr>) {
+pub(super) fn conjuncts(expr: &Expr) -> Vec<&Expr> {
     match expr {
-        Expr::All(operands) => operands.iter().for_each(|operand| conjuncts(operand, into)),
-        _ => into.push(expr),
+        Expr::All(operands) => operands.iter().flat_map(conjuncts).collect(),
+        _ => vec![expr],
     }
 }

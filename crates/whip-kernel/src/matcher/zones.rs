@@ -10,7 +10,6 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 use whip_ir::{Operator, Value};
 
-use super::ranks::Ranks;
 use super::staircase::{self, Staircase};
 use crate::FactId;
 
@@ -42,8 +41,6 @@ pub(super) struct Zones {
     leaves: usize,
     /// By node, from its first use on. A removed fact stays in them, which only skips less.
     staircases: Vec<OnceCell<Option<Staircase>>>,
-    /// The first side in sorted order, kept from the first count on.
-    ranks: OnceCell<Ranks>,
 }
 
 impl Zones {
@@ -55,7 +52,6 @@ impl Zones {
             nodes: Vec::new(),
             leaves: 0,
             staircases: Vec::new(),
-            ranks: OnceCell::new(),
         }
     }
 
@@ -66,22 +62,12 @@ impl Zones {
         }
         self.ids.push(id);
         self.live.push(true);
-        if let (Some(ranks), [side, ..]) = (self.ranks.get_mut(), &*sides)
-            && !side.is_null()
-        {
-            ranks.insert(id, side);
-        }
         let best = |side: Value| if side.is_null() { Best::Nothing } else { Best::Value(side) };
         self.set(self.ids.len() - 1, sides.into_iter().map(best));
     }
 
     pub(super) fn remove(&mut self, id: FactId) {
         if let Ok(leaf) = self.ids.binary_search(&id) {
-            if let (Some(side), Some(ranks)) =
-                (self.first_side(leaf).cloned(), self.ranks.get_mut())
-            {
-                ranks.remove(id, &side);
-            }
             self.live[leaf] = false;
             self.set(leaf, std::iter::repeat(Best::Nothing));
         }
@@ -104,22 +90,6 @@ impl Zones {
                 }
             }
         }
-    }
-
-    /// How many facts pass, given that every inequality has the same side.
-    pub(super) fn count(&self, limits: &[Value]) -> Option<usize> {
-        let ranks = self.ranks.get_or_init(|| {
-            let mut ranks = Ranks::default();
-            for (leaf, id) in self.ids.iter().enumerate() {
-                self.first_side(leaf).into_iter().for_each(|side| ranks.insert(*id, side));
-            }
-            ranks
-        });
-        ranks.count(&self.operators, limits)
-    }
-
-    fn first_side(&self, leaf: usize) -> Option<&Value> {
-        if let [Best::Value(side), ..] = self.node(self.leaves + leaf) { Some(side) } else { None }
     }
 
     fn node(&self, node: usize) -> &[Best] {

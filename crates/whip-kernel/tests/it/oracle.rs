@@ -14,7 +14,15 @@ const CLASSES: [&str; 3] = ["A", "B", "C"];
 const COMMITS_PER_PASS: usize = 60;
 
 /// `X` and `Y` stand for bindings, `Q` for a class and `N` for a small number.
-const CONJUNCTS: [&str; 30] = [
+const CONJUNCTS: [&str; 38] = [
+    "(X.k == Y.v or X.v == Y.k)",
+    "(X.k < Y.k or X.k == Y.k and X.v < Y.v)",
+    "empty(Q where v > X.v or v == X.v and k < X.k)",
+    "count(Q where k > 0 and (k == X.v or v == N) and 6 / v > 1) == N",
+    "exists(Q where 6 / k == X.v or v == Y.k)",
+    "sum(v for Q where k <= X.k) > N",
+    "min(v for Q where k > X.k and k <= Y.v + 1) == N",
+    "sum(6 / v for Q where k < X.k) > N",
     "X.k == Y.k",
     "X.k == Y.v",
     "X.v == Y.v + 1",
@@ -47,7 +55,9 @@ const CONJUNCTS: [&str; 30] = [
     "count(effect kind agent.tell where status == completed) > N",
 ];
 
-const STATEMENTS: [&str; 9] = [
+const STATEMENTS: [&str; 11] = [
+    "record Seen { what \"{{ avg(v for Q where k >= X.k) }} {{ max(v for Q where k < X.v) }}\" }",
+    "done X -> record Seen { what \"{{ sum(v / 3 + k for Q) }} {{ sum(v / 2 for Q where k < X.k) }}\" }",
     "done X",
     "done X",
     "record Q { k X.v v Y.k }",

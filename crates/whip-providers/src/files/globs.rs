@@ -1,6 +1,13 @@
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use parking_lot::Mutex;
+
+/// Compiling takes ten times as long as the file effect that asks for it.
+static COMPILED: Mutex<BTreeMap<Vec<String>, Arc<GlobSet>>> = Mutex::new(BTreeMap::new());
+const MOST_COMPILED: usize = 256;
 
 /// What may be read and written in a store.
 #[derive(Clone, Debug)]
@@ -34,21 +41,18 @@ impl Policy {
 #[derive(Clone, Debug)]
 pub struct Globs {
     /// A path belongs if every one of these matches it.
-    all_of: Vec<GlobSet>,
+    all_of: Vec<Arc<GlobSet>>,
     /// And none of these does.
-    none_of: Vec<GlobSet>,
+    none_of: Vec<Arc<GlobSet>>,
 }
 
 impl Globs {
     pub fn new(
         patterns: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, globset::Error> {
-        let mut any_of = GlobSetBuilder::new();
-        for pattern in patterns {
-            let pattern = pattern.as_ref().trim_start_matches("./");
-            any_of.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
-        }
-        Ok(Self { all_of: vec![any_of.build()?], none_of: Vec::new() })
+        let pattern = |it: &str| it.trim_start_matches("./").to_owned();
+        let any_of = compile(patterns.into_iter().map(|it| pattern(it.as_ref())).collect())?;
+        Ok(Self { all_of: vec![any_of], none_of: Vec::new() })
     }
 
     /// The paths that a granted operation reaches.
@@ -62,7 +66,7 @@ impl Globs {
     }
 
     pub fn nothing() -> Self {
-        Self { all_of: vec![GlobSet::empty()], none_of: Vec::new() }
+        Self { all_of: vec![Arc::new(GlobSet::empty())], none_of: Vec::new() }
     }
 
     /// The paths that are in both sets, as when a grant narrows a store.
@@ -80,7 +84,22 @@ impl Globs {
     }
 
     pub fn contains(&self, path: impl AsRef<Path>) -> bool {
-        let matches = |any_of: &GlobSet| any_of.is_match(path.as_ref());
+        let matches = |any_of: &Arc<GlobSet>| any_of.is_match(path.as_ref());
         self.all_of.iter().all(matches) && !self.none_of.iter().any(matches)
     }
+}
+
+fn compile(patterns: Vec<String>) -> Result<Arc<GlobSet>, globset::Error> {
+    let mut compiled = COMPILED.lock();
+    if let Some(known) = compiled.get(&patterns) {
+        return Ok(known.clone());
+    }
+    let mut set = GlobSetBuilder::new();
+    for pattern in &patterns {
+        set.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
+    }
+    if compiled.len() >= MOST_COMPILED {
+        compiled.clear();
+    }
+    Ok(compiled.entry(patterns).or_insert(Arc::new(set.build()?)).clone())
 }
