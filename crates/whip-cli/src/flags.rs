@@ -129,7 +129,7 @@ fn provider_kind(name: &str) -> Result<AgentKind, BadFlag> {
 }
 
 pub(crate) fn millionths(dollars: &str) -> Result<u64, BadFlag> {
-    dollars.parse().ok().and_then(Budget::millionths).ok_or(BadFlag::Dollars)
+    dollars.parse().ok().and_then(whip_ir::millionths).ok_or(BadFlag::Dollars)
 }
 
 /// A duration as a program writes it.

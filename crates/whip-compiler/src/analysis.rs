@@ -6,7 +6,7 @@ mod liveness;
 mod tool;
 mod trigger;
 
-use whip_ir::{Action, Rule, Statement, Workflow};
+use whip_ir::Workflow;
 
 use crate::checker::Checker;
 
@@ -25,19 +25,4 @@ pub(crate) fn run(checker: &mut Checker, workflows: &[Workflow]) {
             lease::check(checker, rule);
         }
     }
-}
-
-/// Every statement of a rule, in any block and at any depth.
-pub(crate) fn statements(rule: &Rule) -> impl Iterator<Item = &Statement> {
-    let mut unvisited: Vec<&Statement> =
-        rule.blocks.values().flat_map(|block| &block.body).collect();
-    std::iter::from_fn(move || {
-        let statement = unvisited.pop()?;
-        match &statement.action {
-            Action::Case(_, arms) => unvisited.extend(arms.iter().flat_map(|arm| &arm.body)),
-            Action::Region(body) => unvisited.extend(body),
-            _ => {}
-        }
-        Some(statement)
-    })
 }

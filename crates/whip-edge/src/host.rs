@@ -17,7 +17,6 @@ use subtle::ConstantTimeEq;
 use wasm_bindgen::prelude::wasm_bindgen;
 use whip_engine::Command;
 use whip_ir::{Digest, object};
-use whip_operations::Limits;
 use worker::{
     Context, DurableObject, Env, Method, Request, RequestInit, Response, State, durable_object,
     event,
@@ -115,7 +114,7 @@ async fn route(object: &Rc<Object>, mut request: Request) -> Answer {
         (Method::Post, "/cancel") => control::command(object, Command::Cancel).await,
         (Method::Post, "/retry") => control::retry(object, http::parse(&body)?).await,
         (Method::Post, "/budget") => {
-            control::command(object, Command::Budget(http::parse::<Limits>(&body)?.budget()?)).await
+            control::command(object, Command::Budget(control::budget(http::parse(&body)?)?)).await
         }
         (Method::Get, "/status") => queries::status(object),
         (Method::Get, "/log") => queries::log(object),

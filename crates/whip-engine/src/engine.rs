@@ -245,7 +245,12 @@ impl Engine {
 
     /// Whether some answer is still to come: from a run, a feed or another worker.
     pub fn is_expecting(&self) -> bool {
-        self.flights.len() > 0 || self.awaits_mail() || self.is_polling()
+        // A turn that waits for its tool's child gets no answer while that child is blocked.
+        let is_child = |id| self.residents.get(id).is_some_and(|it| it.root != *id);
+        self.runs_at_work() > 0
+            || self.awaits_mail()
+            || self.is_polling()
+            || (self.runs_in_flight() > 0 && self.alarms.iter().any(|(_, id)| is_child(id)))
     }
 
     pub fn is_draining(&self) -> bool {
@@ -254,6 +259,11 @@ impl Engine {
 
     pub fn runs_in_flight(&self) -> usize {
         self.flights.len()
+    }
+
+    /// Those in flight that do not just wait for a tool's child.
+    pub fn runs_at_work(&self) -> usize {
+        self.flights.at_work()
     }
 
     pub fn awaits_mail(&self) -> bool {

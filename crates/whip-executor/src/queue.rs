@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use whip_providers::exec::remote::Priority;
 
@@ -23,29 +23,25 @@ pub(crate) struct Turn<'a>(&'a Queue);
 impl Queue {
     pub(crate) async fn turn(&self, priority: Priority) -> Turn<'_> {
         let (call, called) = oneshot::channel();
-        self.state().waiting.entry(priority).or_default().push_back(call);
+        self.0.lock().waiting.entry(priority).or_default().push_back(call);
         self.call_next();
         let _ = called.await;
         Turn(self)
     }
 
     fn call_next(&self) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         while state.running < AT_ONCE
             && let Some(next) = state.waiting.values_mut().find_map(VecDeque::pop_front)
         {
             state.running += usize::from(next.send(()).is_ok());
         }
     }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock()
-    }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        self.0.state().running -= 1;
+        self.0.0.lock().running -= 1;
         self.0.call_next();
     }
 }

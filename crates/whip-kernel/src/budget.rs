@@ -16,7 +16,7 @@ pub enum Shortfall {
     Calls(u64),
     #[error("the budget of {0} tokens is used up")]
     Tokens(u64),
-    #[error("the budget of ${} is used up", *.0 as f64 / 1e6)]
+    #[error("the budget of ${} is used up", whip_ir::dollars(*.0))]
     Spend(u64),
     #[error(
         "the model has no price, so --max-spend cannot hold; add it to `prices` in a \
@@ -39,11 +39,6 @@ impl Shortfall {
 }
 
 impl Budget {
-    /// None if it is no amount of money.
-    pub fn millionths(dollars: f64) -> Option<u64> {
-        (dollars.is_finite() && dollars >= 0.0).then(|| (dollars * 1e6).round() as u64)
-    }
-
     /// Whether one more call may start, given what is used or held by calls in flight.
     pub fn allows(&self, committed: Usage, call: Usage) -> Result<(), Shortfall> {
         let check = |limit: Option<u64>, used: u64, shortfall: fn(u64) -> Shortfall| {

@@ -1,10 +1,10 @@
 //! Whether an instance can go on under another version of its workflow.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use whip_ir::{ClassId, Extra, FLOW_STATE, Feed, IndexMap, Origin, Schema, Text, Type, text};
+use whip_ir::{Action, ClassId, Extra, FLOW_STATE, IndexMap, Schema, Text, Type, text};
 
-use crate::{Fact, Incompatibility, Provenance, State, Version};
+use crate::{CancelPolicy, Fact, Incompatibility, Provenance, Reach, State, Version};
 
 pub(crate) fn problem(
     candidate: &Version,
@@ -16,7 +16,11 @@ pub(crate) fn problem(
     Incompatibility { code: text!("revision.{code}"), message, subject: subject.clone(), span }
 }
 
-pub(crate) fn problems(state: &State, candidate: &Version) -> Vec<Incompatibility> {
+pub(crate) fn problems(
+    state: &State,
+    candidate: &Version,
+    policy: CancelPolicy,
+) -> Vec<Incompatibility> {
     let (active, old, new) = (state.version(), state.version().workflow(), candidate.workflow());
     let mut problems = Vec::new();
     let mut refuse =
@@ -65,29 +69,52 @@ pub(crate) fn problems(state: &State, candidate: &Version) -> Vec<Incompatibilit
             misfits.extend(misfit(fact, active, candidate).map(|misfit| (&fact.name, misfit)));
         }
     }
+    for name in
+        outdated(state, candidate).into_iter().filter(|_| policy != CancelPolicy::RequestRunning)
+    {
+        let message = text!(
+            "work under way may still record `{name}` in its old shape; add only optional fields, wait, or give `--cancel running`"
+        );
+        misfits.entry(name).or_insert(("active_fact_incompatible", message));
+    }
     misfits.into_iter().for_each(|(name, (code, message))| refuse(code, name, message));
     problems
 }
 
-/// A source's position is kept under its name.
-pub(crate) fn renamed_sources(active: &Version, candidate: &Version) -> Vec<Incompatibility> {
-    let feeds_only_in = |own: &Version, other: &Version| {
-        let sources = own.workflow().sources.iter();
-        let alone = sources.filter(|(name, _)| !other.workflow().sources.contains_key(*name));
-        IndexMap::<_, _>::from_iter(alone.filter_map(|(name, source)| match &source.origin {
-            Origin::Feed(feed) => Some((feed.clone(), name.clone())),
-            Origin::Clock(_) => None,
-        }))
+/// The classes that work under way may still record in a shape that the candidate's rules cannot read.
+fn outdated<'a>(state: &'a State, candidate: &Version) -> BTreeSet<&'a Text> {
+    let open = state.firings.values().filter(|firing| !firing.is_finished(state));
+    let blocks = open.flat_map(|firing| {
+        let blocks = state.rule_of(firing).1.blocks.values().zip(&firing.blocks);
+        blocks
+            .filter(|(_, reach)| **reach != Reach::Committed)
+            .map(|(block, _)| (firing.epoch, block))
+    });
+    let (mut pending, mut recorded) = (Vec::from_iter(blocks), BTreeSet::new());
+    while let Some((epoch, block)) = pending.pop() {
+        for statement in block.statements() {
+            if let Action::Record(name, _) | Action::RecordEach(name, _) = &statement.action
+                && recorded.insert((epoch, name))
+                && name.starts_with(FLOW_STATE)
+            {
+                let rules = state.versions[epoch].workflow().rules.values();
+                let next = rules.filter(|rule| rule.clauses.contains(name));
+                pending
+                    .extend(next.flat_map(|rule| rule.blocks.values()).map(|block| (epoch, block)));
+            }
+        }
+    }
+    let is_outdated = |(epoch, name): &(usize, &Text)| {
+        let old = &state.versions[*epoch];
+        let classes =
+            old.workflow().classes.get(*name).zip(candidate.workflow().classes.get(*name));
+        let mut widening =
+            Widening { old: old.schema(), new: candidate.schema(), assumed: Vec::new() };
+        candidate.mentions(name)
+            && !name.starts_with(FLOW_STATE)
+            && classes.is_some_and(|(was, is)| !widening.class(*was, *is))
     };
-    let gone = feeds_only_in(active, candidate);
-    let renamed = |(feed, name): (Feed, Text)| {
-        let old = gone.get(&feed)?;
-        let message = text!(
-            "the source `{name}` would admit again all that `{old}` has admitted; keep its name, or give `--existing fire`"
-        );
-        Some(problem(candidate, "existing_facts", &name, message))
-    };
-    feeds_only_in(candidate, active).into_iter().filter_map(renamed).collect()
+    recorded.into_iter().filter(is_outdated).map(|(_, name)| name).collect()
 }
 
 fn misfit(fact: &Fact, active: &Version, candidate: &Version) -> Option<(&'static str, Text)> {

@@ -183,7 +183,11 @@ impl<'a> Scope<'a> {
         let Some(name) = agent.as_text() else { return false };
         self.read(|| Topic::Agent(name.clone()));
         let unsettled = self.state.unsettled_turns.get(name).copied().unwrap_or(0);
-        self.version.workflow().agents.get(name).is_some_and(|agent| unsettled < agent.capacity)
+        self.version
+            .workflow()
+            .agents
+            .get(name)
+            .is_some_and(|agent| unsettled < agent.turns_at_once())
     }
 
     fn read(self, topic: impl FnOnce() -> Topic) {

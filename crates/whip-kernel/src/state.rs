@@ -19,11 +19,14 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 pub use timeline::{Given, Need, Revised};
 use whip_ir::{
-    EffectId, Failure, IndexMap, InstanceId, Outcome, Request, Rule, Site, Text, Timestamp, Usage,
-    Value, Verdict, limits, text,
+    EffectId, Failure, IndexMap, InstanceId, Origin, Outcome, Request, Rule, Site, Source, Text,
+    Timestamp, Usage, Value, Verdict, limits, text,
 };
 
 use crate::{Birth, Budget, FactId, FiringId, InstanceStatus, Parent, Terminal, Tuple, Version};
+
+/// What stands between a rule and its error, in the reason why an instance failed.
+pub(crate) const UNEVALUATED: &str = " failed to evaluate";
 
 /// How much of the past a fold holds on to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -245,7 +248,15 @@ impl State {
     /// How the instance ended, as whoever started it sees that.
     pub fn outcome(&self) -> Option<Outcome> {
         let name = &self.version().workflow().name;
-        let reason = |verb| match &self.reason {
+        // An error may quote a value, which must not reach a parent unseen by the policy.
+        let hidden = self
+            .reason
+            .as_ref()
+            .filter(|_| self.parent.is_some())
+            .and_then(|it| it.split_once(UNEVALUATED));
+        let told =
+            hidden.map(|(rule, _)| text!("{rule}{UNEVALUATED}")).or_else(|| self.reason.clone());
+        let reason = |verb| match &told {
             Some(reason) => text!("workflow `{name}` {verb}: {reason}"),
             None => text!("workflow `{name}` {verb}"),
         };
@@ -265,15 +276,25 @@ impl State {
                     .unwrap_or_else(|| reason("failed"));
                 Failure::new(reason).details(end.payload.clone()).into()
             }
-            (None, InstanceStatus::Failed) => {
-                let whole = reason("failed");
-                // The rest may quote a value, which must not reach a parent unchecked by the policy.
-                let parts = if self.parent.is_some() { 2 } else { usize::MAX };
-                Failure::new(Vec::from_iter(whole.split(": ").take(parts)).join(": ")).into()
-            }
+            (None, InstanceStatus::Failed) => Failure::new(reason("failed")).into(),
             (None, InstanceStatus::Cancelled) => Outcome::Cancelled(reason("was cancelled")),
             (None, _) => return None,
         })
+    }
+
+    /// What else a source has been called: any name that is gone, under which the same was followed.
+    pub fn former_names(&self, source: &Text) -> impl Iterator<Item = &Text> {
+        let active = &self.version().workflow().sources;
+        let is_same =
+            move |old: &Source| match (&old.origin, active.get(source).map(|it| &it.origin)) {
+                (Origin::Feed(was), Some(Origin::Feed(is))) => {
+                    was == is && old.signal == active[source].signal
+                }
+                _ => false,
+            };
+        let all = self.versions.iter().flat_map(|version| &version.workflow().sources);
+        all.filter(move |(name, old)| !active.contains_key(*name) && is_same(old))
+            .map(|(name, _)| name)
     }
 
     /// The rule that a firing runs, and its name.

@@ -76,10 +76,6 @@ impl TryFrom<f64> for Rate {
     type Error = &'static str;
 
     fn try_from(usd: f64) -> Result<Self, Self::Error> {
-        if usd < 0.0 {
-            Err("a price cannot be negative")
-        } else {
-            Ok(Self((usd * 1e6).round() as u64))
-        }
+        whip_ir::millionths(usd).map(Self).ok_or("a price cannot be negative")
     }
 }

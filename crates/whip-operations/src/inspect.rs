@@ -6,7 +6,7 @@ use whip_engine::{Archive, EngineError, Follower, Replay};
 use whip_ir::{EffectId, InstanceId, Usage, text};
 use whip_kernel::{Change, Entry, State};
 use whip_reports::{History, Recorder, Spend, StatusReport, Wait, record};
-use whip_store::{InstanceRow, Page, StoreError};
+use whip_store::{InstanceRow, Page, QuestionRow, StoreError};
 
 const CHILDREN_READ: usize = 20;
 
@@ -152,15 +152,15 @@ impl Inspector<'_> {
         id: InstanceId,
         effect: EffectId,
     ) -> Result<Option<record::InboxItem>, EngineError> {
-        Ok(self.history(id)?.inbox_item(effect))
+        match self.0.journal.open_question(id, effect)? {
+            Some(row) => Ok(Some(pending(row))),
+            None => Ok(self.history(id)?.inbox_item(effect)),
+        }
     }
 
     /// The oldest pending questions.
     pub fn inbox(&mut self, most: u32) -> Result<Vec<record::InboxItem>, EngineError> {
-        let item = |row: whip_store::QuestionRow| {
-            record::InboxItem::new(row.instance, row.effect, row.asked_at, &row.input, None)
-        };
-        Ok(self.0.journal.questions(most)?.into_iter().map(item).collect())
+        Ok(self.0.journal.questions(most)?.into_iter().map(pending).collect())
     }
 }
 
@@ -177,4 +177,8 @@ fn instance(row: InstanceRow) -> Result<record::Instance, EngineError> {
         created_at: row.created_at,
         updated_at: row.updated_at,
     })
+}
+
+fn pending(row: QuestionRow) -> record::InboxItem {
+    record::InboxItem::new(row.instance, row.effect, row.asked_at, &row.input, None)
 }

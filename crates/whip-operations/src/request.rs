@@ -55,7 +55,7 @@ pub struct Limits {
 
 impl Limits {
     pub fn budget(self) -> Result<Budget, Invalid> {
-        let spend = self.max_spend.map(|it| Budget::millionths(it).ok_or(Invalid::Dollars));
+        let spend = self.max_spend.map(|it| whip_ir::millionths(it).ok_or(Invalid::Dollars));
         Ok(Budget { calls: self.max_calls, tokens: self.max_tokens, spend: spend.transpose()? })
     }
 }

@@ -36,7 +36,14 @@ impl Environment {
 
     /// The values that no child may inherit, and no record may hold.
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
-        let secret = self.variables.iter().filter(|(name, _)| self.is_secret(name));
+        // Our other variables that end in `_KEY` hold a path or a name.
+        let is_plain = |name: &str| {
+            name.starts_with("WHIP") && name.ends_with("_KEY") && !name.ends_with("API_KEY")
+        };
+        let secret = self
+            .variables
+            .iter()
+            .filter(move |(name, _)| self.is_secret(name) && !name.to_str().is_some_and(is_plain));
         secret.filter_map(|(_, value)| value.to_str())
     }
 

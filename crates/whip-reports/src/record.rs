@@ -3,8 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value as Json;
-use whip_ir::{Digest, EffectId, InstanceId, Outcome, Program, Rfc3339, Timestamp, Usage, Value};
-use whip_kernel::{InstanceStatus, State};
+use whip_ir::{
+    Digest, EffectId, InstanceId, Outcome, Program, Rfc3339, Text, Timestamp, Usage, Value,
+    dollars, object,
+};
+use whip_kernel::{InstanceStatus, Reply, State};
 
 /// The `worker_id` of every run.
 pub const WORKER: &str = "whip-worker";
@@ -214,10 +217,6 @@ pub struct InboxItem {
     pub answer: Option<Value>,
 }
 
-pub(crate) fn dollars(millionths: u64) -> f64 {
-    millionths as f64 / 1e6
-}
-
 impl From<Usage> for Used {
     fn from(used: Usage) -> Self {
         let Usage { calls, input_tokens, output_tokens, cost, unpriced_calls } = used;
@@ -301,6 +300,14 @@ impl Terminal {
 }
 
 impl InboxItem {
+    /// As it stands once this reply has been accepted.
+    #[must_use]
+    pub fn answered(self, reply: &Reply, by: &Text) -> Self {
+        let (choice, text) = reply.choice_and_text();
+        let answer = object! { "answered_by": by, "choice": choice, "text": text };
+        Self { status: "answered", answer: Some(answer), ..self }
+    }
+
     /// A question with this input, and the outcome of its effect if it has one.
     pub fn new(
         instance: InstanceId,

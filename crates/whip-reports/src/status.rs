@@ -66,7 +66,7 @@ impl Spend {
             used: used.into(),
             max_calls: budget.calls,
             max_tokens: budget.tokens,
-            max_spend_usd: budget.spend.map(record::dollars),
+            max_spend_usd: budget.spend.map(whip_ir::dollars),
         }
     }
 }

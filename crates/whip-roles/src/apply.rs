@@ -36,7 +36,9 @@ impl RunFolder {
         }
         let mut written = Ok(());
         if mode == Mode::Post {
-            self.applied().into_iter().for_each(|earlier| applied.keep(earlier));
+            if let Some(earlier) = self.applied() {
+                applied.keep(earlier);
+            }
             written = self.write(APPLIED, &applied);
         }
         outcome.and(written).map(|()| applied.effects)

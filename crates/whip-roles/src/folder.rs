@@ -76,19 +76,18 @@ impl RunFolder {
         Some(self.document(APPLIED, "applied", Code::Setup).ok()?.ok()?.0)
     }
 
-    /// Makes way for a new run. Nothing else records what the last one posted, so that is set aside.
+    /// Makes way for a new run. Nothing else records what the last one posted, so that is copied aside.
     pub(crate) fn clear(&self) -> Result<(), Error> {
         fs::create_dir_all(&self.path).map_err(Error::at(&self.path))?;
         if let Some(Applied { run, .. }) = self.applied() {
             let aside = self.path.join(format!("applied.{run}.json"));
-            fs::rename(self.path.join(APPLIED), &aside).map_err(Error::at(&aside))?;
+            fs::copy(self.path.join(APPLIED), &aside).map_err(Error::at(&aside))?;
         }
-        [RESULT, APPLIED].map(|name| self.path.join(name)).iter().try_for_each(|path| {
-            match fs::remove_file(path) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-                removed => removed.map_err(Error::at(path)),
-            }
-        })
+        let result = self.path.join(RESULT);
+        match fs::remove_file(&result) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed.map_err(Error::at(&result)),
+        }
     }
 
     /// Seals the Task and the Result, and then writes the Result.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value as Json, json};
-use whip_ir::AgentKind;
+use whip_ir::{AgentKind, dollars};
 use whip_models::{Assistant, Message, Model, Tokens};
 use whip_providers::model::Caller;
 use whip_providers::{Environment, ModelOptions, ModelSettings};
@@ -210,8 +210,4 @@ impl Conversation<'_> {
             ..usage
         }
     }
-}
-
-fn dollars(millionths: u64) -> f64 {
-    millionths as f64 / 1e6
 }

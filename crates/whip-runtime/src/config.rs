@@ -66,7 +66,8 @@ impl Config {
             scripts: manifest.map(Manifest::load).transpose()?.unwrap_or_default(),
             ..WorldSettings::from_environment(for_children, stores.local_path())
         };
-        world.private = world.private.and(manifest.map(Into::into));
+        world.private =
+            world.private.and(models.hide(stores.files().chain(manifest).map(Into::into)));
         models.is_hosted = world.exec_profile == ExecProfile::Hosted;
         let config = Self::new(stores, models, world, policy);
         let concurrency = environment.text(CONCURRENCY_VARIABLE).map(str::parse).transpose();

@@ -126,6 +126,14 @@ impl Stores {
         Some(self.local_path()).filter(|path| *path != Path::new(Sqlite::MEMORY))
     }
 
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
+        let places = [&self.runs, &self.tracker, &self.coordination, &self.memory];
+        places.into_iter().filter_map(|place| match place {
+            Place::Sqlite(file) => Some(file.as_path()),
+            Place::Postgres(_) => None,
+        })
+    }
+
     /// The variables that no child process may see.
     pub fn secret_variables(&self) -> impl Iterator<Item = &'static str> {
         self.secret_variables.iter().copied()

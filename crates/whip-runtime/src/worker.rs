@@ -236,7 +236,7 @@ impl Worker {
 
     /// Lets every tree go, so that the next worker need not treat this one as dead.
     pub fn close(mut self) -> Result<(), Error> {
-        if self.engine.runs_in_flight() == 0 {
+        if self.engine.runs_at_work() == 0 {
             self.engine.let_go();
             self.engine.drain();
             while self.engine.is_busy() {

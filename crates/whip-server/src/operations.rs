@@ -105,11 +105,11 @@ impl App {
     ) -> Result<InboxItem> {
         let reply = reply_of(answer.choice, answer.text).map_err(ApiError::invalid)?;
         let ((id, effect), by) = (question_named(&item)?, actor(answer.by).actor);
-        let sent =
-            self.send(Request::Command(id, Command::Answer { effect, reply, by }), room).await;
         let question = self.read(move |reader| Ok(reader.inspect().question(id, effect)?)).await?;
-        let question = question.ok_or(Unknown::Question(item.as_str().into()))?;
-        sent.map(|_| question)
+        let answered =
+            question.ok_or(Unknown::Question(item.as_str().into()))?.answered(&reply, &by);
+        self.send(Request::Command(id, Command::Answer { effect, reply, by }), room).await?;
+        Ok(answered)
     }
 
     pub(crate) async fn file_issue(self: &Arc<Self>, filing: Filing) -> Result<Issue> {

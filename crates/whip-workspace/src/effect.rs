@@ -55,7 +55,7 @@ impl Workspace {
     pub fn regain(&mut self, jobs: &[Job], now: Timestamp) -> Result<Option<Text>, StoreError> {
         for job in jobs {
             let lost = self.write(database(job), |sql| match apply(sql, job, now) {
-                Ok(payload) if payload.get("holders").is_null() => Ok(None),
+                Ok(payload) if payload.get("variant").to_text() != "Contended" => Ok(None),
                 Ok(_) | Err(Unfinished::Waiting) => {
                     Ok(Some(text!("lease `{}` is taken", input_text(job, "resource"))))
                 }

@@ -41,15 +41,16 @@ enum Action {
 pub(super) fn run(Args { instance, action }: Args, context: &mut Context) -> Finished {
     match action {
         None => list(instance, context)?,
-        Some(Action::Show { item }) => show(&item, context)?,
+        Some(Action::Show { item }) => show(&find(&item, context)?, context),
         Some(Action::Answer { item, choice, text, by }) => {
             let (id, effect) = question_named(&item).or_fail(Kind::NotFound)?;
             context.stores.archive().row(id).map_err(|_| unknown(&item))?;
             let reply = choice.map_or_else(|| Reply::Text(text.unwrap_or_default()), Reply::Choice);
             let by =
                 by.unwrap_or_else(|| context.environment.text("USER").unwrap_or("operator").into());
+            let answered = find(&item, context)?.answered(&reply, &by);
             let receipt = context.command(id, Command::Answer { effect, reply, by })?;
-            show(&item, context)?;
+            show(&answered, context);
             context.hint_continue(&receipt);
         }
     }
@@ -67,17 +68,17 @@ fn list(instance: Option<String>, context: &mut Context) -> Result<(), Failure> 
     Ok(())
 }
 
-fn show(name: &str, context: &mut Context) -> Result<(), Failure> {
+fn find(name: &str, context: &Context) -> Result<InboxItem, Failure> {
     let (id, effect) = question_named(name).or_fail(Kind::NotFound)?;
-    let item = Inspector(&mut context.stores.archive())
-        .question(id, effect)?
-        .ok_or_else(|| unknown(name))?;
-    context.out.value(&item);
+    Inspector(&mut context.stores.archive()).question(id, effect)?.ok_or_else(|| unknown(name))
+}
+
+fn show(item: &InboxItem, context: &mut Context) {
+    context.out.value(item);
     context.out.line(format_args!("item {} {}", item.inbox_item_id, item.status));
     item.prompt.lines().for_each(|line| context.out.line(format_args!("  {line}")));
-    context.out.line(format_args!("choices {}", choices(&item)));
+    context.out.line(format_args!("choices {}", choices(item)));
     item.answer.iter().for_each(|answer| context.out.line(format_args!("answer {answer}")));
-    Ok(())
 }
 
 fn choices(item: &InboxItem) -> String {

@@ -56,6 +56,16 @@ pub(super) fn print_outcome(out: &mut Output, state: &State, waits: &[Wait]) {
         out.hint(
             "waiting for nothing: no effect is open, and no signal, message or issue can come",
         );
+        if state
+            .tally
+            .iter()
+            .any(|(key, count)| key.status == whip_kernel::Status::Failed && *count > 0)
+        {
+            out.hint(format_args!(
+                "some effects failed; queue any that a crash cut off with: whip retry {}",
+                state.id
+            ));
+        }
     }
 }
 

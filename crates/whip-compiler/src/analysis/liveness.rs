@@ -4,7 +4,6 @@ use foldhash::{HashMap, HashSet};
 use whip_ir::{Action, EffectKind, Rule, Schema, Type, Workflow};
 use whip_syntax::ast::Ready;
 
-use super::statements;
 use crate::Code;
 use crate::checker::Checker;
 use crate::lower::RuleNotes;
@@ -14,7 +13,9 @@ const TURN: &str = "agent.turn.completed";
 const ANSWER: &str = "human.answer.received";
 
 pub(super) fn check(checker: &mut Checker, workflow: &Workflow, notes: &[RuleNotes]) {
-    let ends = |rule| statements(rule).any(|statement| matches!(statement.action, Action::End(..)));
+    let ends = |rule: &Rule| {
+        rule.statements().any(|statement| matches!(statement.action, Action::End(..)))
+    };
     if !workflow.service && !workflow.rules.values().any(ends) {
         let message =
             format!("workflow `{}` has no rule that reaches `complete` or `fail`", workflow.name);
@@ -78,7 +79,7 @@ struct Supply {
 }
 
 fn products<'a>(schema: &'a Schema, rule: &'a Rule) -> impl Iterator<Item = &'a str> {
-    let recorded = statements(rule).filter_map(|statement| match &statement.action {
+    let recorded = rule.statements().filter_map(|statement| match &statement.action {
         Action::Record(class, _) | Action::RecordEach(class, _) => Some(class.as_str()),
         _ => None,
     });

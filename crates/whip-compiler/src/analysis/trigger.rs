@@ -3,7 +3,6 @@
 use foldhash::HashSet;
 use whip_ir::{Action, Expr, Rule, Text};
 
-use super::statements;
 use crate::Code;
 use crate::checker::Checker;
 
@@ -12,12 +11,12 @@ pub(super) fn check(checker: &mut Checker, name: &str, rule: &Rule) {
         return;
     }
     let mut preserved: HashSet<&Text> = rule.clauses.iter().collect();
-    for statement in statements(rule) {
+    for statement in rule.statements() {
         if let Action::Done(Expr::Matched(clause)) = statement.action {
             preserved.remove(&rule.clauses[clause]);
         }
     }
-    for statement in statements(rule) {
+    for statement in rule.statements() {
         if let Action::Record(class, _) | Action::RecordEach(class, _) = &statement.action
             && preserved.contains(class)
         {

@@ -4,7 +4,6 @@ use foldhash::HashSet;
 use whip_ir::{Action, EffectKind, Expr, READY_ISSUE, Rule, Text, Workflow};
 
 use crate::Code;
-use crate::analysis::statements;
 use crate::checker::Checker;
 
 pub(super) fn check(checker: &mut Checker, workflow: &Workflow) {
@@ -36,7 +35,7 @@ pub(super) fn check(checker: &mut Checker, workflow: &Workflow) {
 fn recurring_trigger<'a>(parts: &[&'a Rule]) -> Option<&'a Text> {
     let clauses = &parts.first()?.clauses;
     let (mut consumed, mut recorded) = (HashSet::default(), HashSet::default());
-    for statement in parts.iter().flat_map(|part| statements(part)) {
+    for statement in parts.iter().flat_map(|part| part.statements()) {
         match &statement.action {
             Action::Done(Expr::Matched(clause)) => consumed.extend(clauses.get(*clause)),
             // A later part of a flow knows the fact only by a value that was carried there.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use whip_compiler::{Options, Sources};
 use whip_engine::{Command, Drive, Launch, Receipt};
 use whip_ir::{InstanceId, Program, Text, Timestamp, Value, object};
+use whip_kernel::Budget;
 use whip_operations::{
     Acknowledged, Clerk, Inspector, Limits, Message, Messaged, Retried, Signalled, effect_named,
     question_named, reply_of,
@@ -119,9 +120,15 @@ fn launch(object: &Object, start: Start) -> Result<InstanceId, Refusal> {
     let input = parsed.map_err(|cause| invalid(&cause))?.unwrap_or(input);
     let input = program.root_workflow().conform_input(&program.schema, &input);
     let input = input.map_err(|cause| invalid(&cause))?;
-    let budget = start.budget.unwrap_or_default().budget()?;
+    let budget = budget(start.budget.unwrap_or_default())?;
     let (fixture, drive) = (start.provider.is_some(), Some(Drive::Run));
     object.launch(Launch { program, input, key: None, fixture, budget, drive }, start.principal)
+}
+
+pub(super) fn budget(limits: Limits) -> Result<Budget, Refusal> {
+    let unpriced =
+        || Refusal::bad_request("no model has a price here, so use `max_calls` or `max_tokens`");
+    Some(limits.budget()?).filter(|budget| budget.spend.is_none()).ok_or_else(unpriced)
 }
 
 fn program(
@@ -216,8 +223,10 @@ pub(super) async fn answer(
     let reply = reply_of(choice, text)?;
     let ((id, effect), by) = (question_named(&item)?, by.unwrap_or_else(|| "operator".into()));
     object.existing()?;
+    let question = Inspector(&mut object.archive()).question(id, effect)?;
+    let answered = question.map(|question| question.answered(&reply, &by));
     deliver(object, id, Command::Answer { effect, reply, by }).await?;
-    json(&Inspector(&mut object.archive()).question(id, effect)?)
+    json(&answered)
 }
 
 pub(super) async fn command(object: &Rc<Object>, command: Command) -> Answer {

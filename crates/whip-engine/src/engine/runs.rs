@@ -35,6 +35,10 @@ impl Flights {
         self.runs.len()
     }
 
+    pub(super) fn at_work(&self) -> usize {
+        self.runs.len() - self.standing_by.len()
+    }
+
     pub(super) fn has(&self, run: RunId) -> bool {
         self.runs.contains_key(&run)
     }

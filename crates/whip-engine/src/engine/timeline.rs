@@ -34,13 +34,14 @@ impl Engine {
             return Ok(None);
         }
         let mut trial = Instance::resume(self.recall(id)?.into_state()?, self.now);
+        let holdings = trial.holdings();
         if let Err(refusal) = trial.retry(effect) {
             return Ok(Some(refusal));
         }
         self.draft.owed.retain(|ended| *ended != id);
         self.pay_debts()?;
         let mut workspace = self.workspace.lock();
-        let lost = workspace.regain(&trial.holdings(), self.now)?;
+        let lost = workspace.regain(&holdings, self.now)?;
         if lost.is_some() {
             workspace.free(&[id], self.now)?;
         }

@@ -227,12 +227,34 @@ impl Rule {
         &self.blocks[id.0]
     }
 
+    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
+        self.blocks.values().flat_map(Block::statements)
+    }
+
     pub fn handle(&self, id: HandleId) -> &Handle {
         &self.handles[id.0]
     }
 
     pub fn request(&self, id: RequestId) -> &Request {
         &self.requests[id.0]
+    }
+}
+
+impl Block {
+    /// At any depth, in source order, but not those of the blocks that it reaches.
+    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
+        let mut unvisited = Vec::from_iter(self.body.iter().rev());
+        std::iter::from_fn(move || {
+            let statement = unvisited.pop()?;
+            match &statement.action {
+                Action::Case(_, arms) => {
+                    unvisited.extend(arms.iter().flat_map(|arm| &arm.body).rev())
+                }
+                Action::Region(body) => unvisited.extend(body.iter().rev()),
+                _ => {}
+            }
+            Some(statement)
+        })
     }
 }
 

@@ -18,6 +18,16 @@ pub enum Reply {
     Text(Text),
 }
 
+impl Reply {
+    /// The one that was not given is empty.
+    pub fn choice_and_text(&self) -> (&str, &str) {
+        match self {
+            Self::Choice(choice) => (choice, ""),
+            Self::Text(text) => ("", text),
+        }
+    }
+}
+
 const MESSAGE_TEXT_FIELDS: [&str; 8] = [
     "sender",
     "sender_claims",
@@ -80,12 +90,9 @@ impl Instance {
         let question =
             self.state.effects.get(&id).filter(is_open).ok_or(Refusal::NotPending(item.clone()))?;
         let choices = question.input.get("choices");
-        let (choice, text) = match reply {
-            Reply::Choice(choice) => (choice, Text::new()),
-            Reply::Text(text) => (Text::new(), text),
-        };
+        let (choice, text) = reply.choice_and_text();
         if !choices.is_null()
-            && (!text.is_empty() || !choices.items().contains(&Value::from(&choice)))
+            && (!text.is_empty() || !choices.items().contains(&Value::from(choice)))
         {
             return Err(Refusal::NotOffered { choices: choices.to_text() });
         }

@@ -142,22 +142,29 @@ impl Instance {
         false
     }
 
-    /// The requests for the leases and claims that it never gave back. The state must retain everything.
+    /// The requests for the leases and claims that it had at its last event. The state must retain everything.
     pub fn holdings(&self) -> Vec<Job> {
         let mut held = IndexMap::new();
         for (id, effect) in &self.state.effects {
             let Some(Outcome::Completed(payload)) = effect.outcome() else { continue };
             let subject = ["resource", "key", "id"].map(|name| effect.input.get(name).to_text());
+            let seconds = |name| effect.input.get(name).as_int();
+            let age = self.state.updated_at.duration_since(effect.requested_at).as_secs();
+            let held_for = age.saturating_sub(seconds("wait_seconds").unwrap_or(0));
+            let is_live = seconds("ttl_seconds").is_none_or(|ttl| held_for < ttl);
             match effect.kind {
-                EffectKind::Acquire if payload.get("variant").to_text() != "Held" => None,
-                EffectKind::Acquire | EffectKind::Claim => held.insert(subject, *id),
-                EffectKind::ReleaseLease | EffectKind::ReleaseIssue | EffectKind::Finish => {
-                    held.swap_remove(&subject)
+                EffectKind::Acquire if payload.get("variant").to_text() != "Held" => {}
+                EffectKind::Acquire | EffectKind::Claim => _ = held.insert(subject, (*id, is_live)),
+                EffectKind::RenewLease | EffectKind::RenewClaim => {
+                    held.entry(subject).and_modify(|(_, lasts)| *lasts = is_live);
                 }
-                _ => None,
-            };
+                EffectKind::ReleaseLease | EffectKind::ReleaseIssue | EffectKind::Finish => {
+                    held.swap_remove(&subject);
+                }
+                _ => {}
+            }
         }
-        held.into_values().filter_map(|id| self.job(id)).collect()
+        held.into_values().filter(|(_, lasts)| *lasts).filter_map(|(id, _)| self.job(id)).collect()
     }
 
     fn job(&self, id: EffectId) -> Option<Job> {

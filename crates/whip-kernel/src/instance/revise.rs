@@ -65,15 +65,12 @@ impl Instance {
                 removed_agents.entry(agent.clone()).or_default().push(id);
             }
         }
-        let mut problems = compatibility::problems(state, &candidate.version);
+        let mut problems = compatibility::problems(state, &candidate.version, candidate.policy);
         if problems.is_empty() && candidate.existing != Some(Existing::Fire) {
             problems = self.eager_rules(candidate, &revision);
             if candidate.existing == Some(Existing::Skip) {
                 revision.skipping = problems.drain(..).map(|problem| problem.subject).collect();
             }
-        }
-        if candidate.existing != Some(Existing::Fire) {
-            problems.extend(compatibility::renamed_sources(state.version(), &candidate.version));
         }
         RevisionPlan { active: state.version().id, revision, problems, removed_agents }
     }

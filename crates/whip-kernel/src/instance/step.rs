@@ -8,6 +8,7 @@ use super::execute::{Abandoned, Cancel, Executed, execute};
 use super::{Instance, Notice};
 use crate::eval::Scope;
 use crate::matcher::{Found, GuardError, Next};
+use crate::state::UNEVALUATED;
 use crate::{About, Due, Event, FactId, Firing, FiringId, InstanceStatus, Step, Tuple};
 
 /// How many commits before the limit the names of looping rules start to be collected.
@@ -155,8 +156,7 @@ impl Instance {
     }
 
     fn abandon(&mut self, id: FiringId, firing: &Firing, block: BlockId, why: Abandoned) {
-        let message =
-            text!("rule `{}` failed to evaluate: {}", self.state.rule_of(firing).0, why.error);
+        let message = text!("rule `{}`{UNEVALUATED}: {}", self.state.rule_of(firing).0, why.error);
         self.visit(firing.rule, [why.span]);
         let about = About::Body(self.step(id, firing, block));
         self.fail_unless_service(about, message, why.span, None);

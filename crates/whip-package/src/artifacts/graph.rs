@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use whip_ir::{
-    Action, EffectKind, Ending, On, Origin, Program, Rule, Span, Statement, Text, Trigger,
-};
+use whip_ir::{Action, EffectKind, Ending, On, Origin, Program, Rule, Span, Text, Trigger};
 
 use super::registry::{EffectContract, capability};
 use super::{Breach, Diagnostic, PackageContract, SourceSpan};
@@ -159,7 +157,7 @@ impl ConstructGraph {
             .for_each(|(key, it)| by_handle.entry(it.handle).or_default().push(key));
         let mut recorded = BTreeSet::new();
         for block in rule.blocks.values() {
-            each_action(&block.body, &mut |action| match (action, &block.trigger) {
+            block.statements().for_each(|it| match (&it.action, &block.trigger) {
                 (Action::Record(class, _) | Action::RecordEach(class, _), _) => {
                     _ = recorded.insert(class.to_string())
                 }
@@ -270,16 +268,6 @@ impl Node {
         self.required_capabilities
             .first()
             .filter(|_| self.lowering_class == Lowering::CapabilityCall)
-    }
-}
-
-fn each_action(statements: &[Statement], visit: &mut dyn FnMut(&Action)) {
-    for Statement { action, .. } in statements {
-        match action {
-            Action::Case(_, arms) => arms.iter().for_each(|arm| each_action(&arm.body, visit)),
-            Action::Region(body) => each_action(body, visit),
-            _ => visit(action),
-        }
     }
 }
 

@@ -6,11 +6,11 @@ use whip_ir::{
     Agent, AgentKind, EffectKind, Expr, ImportedTool, Marks, Request, Text, Thread, Type, text,
 };
 
-use super::Reach;
 use super::expr::{constant, named, operand};
 use super::graph::{Node, Note, Role};
 use super::rule::Walk;
 use super::survey::{Cell, Origin, OriginKind, Probe, SinkKind, input_classes};
+use super::{Reach, folders};
 use crate::findings::Carrier;
 use crate::policy::TRACKER;
 
@@ -115,16 +115,37 @@ impl<'a> Walk<'_, 'a> {
                 let channel = named(&request.input, &["message", "channel"]);
                 self.write(entering, channel, SinkKind::Content);
             }
-            Read | Import => self.read(target, reads),
-            // These modes fail, or not, as the file exists.
-            Write if matches!(name("mode").as_str(), "create" | "replace") => {
-                self.exchange(target, ports, SinkKind::Content);
+            Read | Import | Write | Export => {
+                let (path, writes) =
+                    (constant(&request.input, &["path"]), matches!(request.kind, Write | Export));
+                // These modes fail, or not, as the file exists.
+                let looks =
+                    request.kind == Write && matches!(name("mode").as_str(), "create" | "replace");
+                for store in self.with_inner_stores(target, path.as_str(), writes) {
+                    if looks || !writes {
+                        self.read(store.clone(), reads);
+                    }
+                    if writes {
+                        self.write(entering, store, SinkKind::Content);
+                    }
+                }
             }
-            Write | Export => self.write(entering, target, SinkKind::Content),
         }
         if let (Import | Exec, Some(class)) = (request.kind, request.rows) {
             self.make_facts(ports.produced, &self.survey.program.schema[class].name);
         }
+    }
+
+    /// The resource, and if it is a governed file store, the others that an effect reaches through it.
+    fn with_inner_stores(&self, name: Text, path: Option<&str>, writes: bool) -> Vec<Text> {
+        let (program, policy) = (self.survey.program, self.survey.policy);
+        let store = self.workflow.file_stores.get(&name).filter(|_| policy.governs(&name));
+        let inner = store.map(|store| {
+            let globs =
+                if writes { Some(&*store.allow_write) } else { store.allow_read.as_deref() };
+            folders::reached_within(program, policy, &store.root, path, globs)
+        });
+        [name].into_iter().chain(inner.unwrap_or_default()).collect()
     }
 
     fn exchange(&mut self, name: Text, ports: Ports, kind: SinkKind) {
@@ -232,11 +253,13 @@ impl<'a> Walk<'_, 'a> {
             let operations = grant.get("operations").items().iter();
             let operations: Vec<_> = operations.map(|it| it.get("name").to_text()).collect();
             if operations.iter().any(|it| !WRITING.contains(&it.as_str())) {
-                self.read(resource.clone(), ports.reads);
+                let read = self.with_inner_stores(resource.clone(), None, false);
+                read.into_iter().for_each(|it| self.read(it, ports.reads));
             }
             if operations.iter().any(|it| !READING.contains(&it.as_str())) {
                 let changed = tracker.filter(|_| resource == TRACKER).cloned();
-                let written = changed.into_iter().chain([resource]);
+                let written =
+                    changed.into_iter().chain(self.with_inner_stores(resource, None, true));
                 written.for_each(|it| self.write(ports.produced, it, SinkKind::Content));
             }
         }

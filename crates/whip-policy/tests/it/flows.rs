@@ -179,3 +179,20 @@ fn the_tables_of_a_child_show_that_it_was_started() {
     let denials = whip_policy::analyse(&program(&source), &policy(POLICY)).denials;
     assert!(denials.iter().any(|it| it.message.contains("`chat`")), "{denials:#?}");
 }
+
+#[test]
+fn a_governed_store_carries_the_labels_of_the_stores_that_it_reaches_into() {
+    for (limit, path, expected) in [
+        ("", r#""v/pay""#, &["flow"][..]),
+        ("", r#""readme""#, &[]),
+        ("", "n.text", &["flow"]),
+        (r#"allow read ["docs/**"]"#, "n.text", &[]),
+    ] {
+        let rules = format!(
+            r#"file store all {{ root "." {limit} }}
+            @external rule r when Note as n => {{ then v <- read text from all at {path}
+              SEND }}"#
+        );
+        assert_denials("grant file_store all -> file:all public", &rules, expected);
+    }
+}

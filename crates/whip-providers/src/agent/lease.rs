@@ -27,7 +27,7 @@ pub(crate) struct WorkspaceLease {
 }
 
 /// One turn's share in the lease. The last to go releases it.
-pub(crate) struct Hold(Arc<OnceCell<Held>>);
+pub(super) struct Hold(Arc<OnceCell<Held>>);
 
 struct Held(Option<(Claim, OwnedMutexGuard<()>)>);
 
@@ -49,7 +49,7 @@ impl WorkspaceLease {
     }
 
     /// Waits until `root` holds the lease.
-    pub(crate) async fn hold(&self, root: InstanceId) -> Result<Hold, Failure> {
+    pub(super) async fn hold(&self, root: InstanceId) -> Result<Hold, Failure> {
         let shared = {
             let mut holds = self.holds.lock();
             holds.get(&root).and_then(Weak::upgrade).unwrap_or_else(|| {
@@ -89,7 +89,7 @@ impl Hold {
     }
 
     /// As dropping it, but returns only when the lease is free.
-    pub(crate) async fn release(self) {
+    pub(super) async fn release(self) {
         if let Some(release) = Arc::into_inner(self.0)
             .and_then(OnceCell::into_inner)
             .and_then(|mut held| held.releaser())

@@ -23,8 +23,6 @@ pub(super) struct Launch {
     variables: Vec<(String, OsString)>,
     pub(super) timeout: Option<Duration>,
     pub(super) wants_json: bool,
-    /// It was given leave to change the workspace.
-    pub(super) writes: bool,
     pub(super) price: Option<Price>,
 }
 
@@ -94,8 +92,8 @@ impl Launch {
             );
             return Err(blockage(Category::Profile, detail));
         }
-        self.writes = authority.allows(Capability::RepoWrite);
-        self.args.extend(vendor.confining_args(self.writes, agent.settings, &self.folder));
+        let writes = authority.allows(Capability::RepoWrite);
+        self.args.extend(vendor.confining_args(writes, agent.settings, &self.folder));
         Ok(self)
     }
 
@@ -156,7 +154,7 @@ impl Launch {
                 .and_then(|binding| binding.timeout_ms)
                 .map(|millis| Duration::from_millis(millis.get())),
             wants_json: false,
-            writes: false,
+
             price: None,
         })
     }

@@ -128,7 +128,6 @@ impl Delegation {
         Report { used, ..ended.report(metadata, Vec::new()) }
     }
 
-    /// The time limit starts once the turn has the workspace.
     async fn supervise(
         &self,
         launch: &Launch,
@@ -136,12 +135,8 @@ impl Delegation {
         job: &Job,
         listener: &mut Listener,
     ) -> Result<String, Halt> {
-        let lease = if launch.writes { Some(host.lease.hold(job.root).await?) } else { None };
         let limit = launch.timeout.unwrap_or(Duration::MAX);
         let ran = tokio::time::timeout(limit, self.converse(launch, host, job, listener)).await;
-        if let Some(lease) = lease {
-            lease.release().await;
-        }
         ran.unwrap_or_else(|_| {
             Err(Halt::TimedOut(text!("`{}` ran past its `timeout_ms`", self.kind)))
         })

@@ -145,8 +145,7 @@ fn hear_claude(line: &Json, heard: &mut Heard) -> Event {
         Some("result") => {
             let usage = &line["usage"];
             heard.tokens = Tokens::of_anthropic(usage);
-            heard.cost =
-                line["total_cost_usd"].as_f64().map(|dollars| (dollars * 1e6).round() as u64);
+            heard.cost = line["total_cost_usd"].as_f64().and_then(whip_ir::millionths);
             // An error from the API comes with the subtype `success`.
             if line["subtype"] == "success" && line["is_error"] != true {
                 heard.summary = text(&line["result"]).unwrap_or_default();

@@ -23,10 +23,14 @@ impl Exited {
     #[cfg(not(target_family = "wasm"))]
     pub(super) fn scrubbed(self, environment: &crate::Environment) -> Self {
         let scrubber = crate::model::Keys::new(environment).scrubber(None);
-        let scrub = |text: String| scrubber.scrub(text).into_owned();
-        let stdout =
-            String::from_utf8(self.stdout).map_or_else(|it| it.into_bytes(), |it| scrub(it).into());
-        Self { stdout, tail: scrub(self.tail), ..self }
+        let text = String::from_utf8_lossy(&self.stdout);
+        let scrubbed =
+            Some(scrubber.scrub(&*text)).filter(|it| *it != text).map(|it| it.as_bytes().into());
+        Self {
+            stdout: scrubbed.unwrap_or(self.stdout),
+            tail: scrubber.scrub(self.tail).into_owned(),
+            ..self
+        }
     }
 
     pub(super) fn interpret(&self, job: &Job) -> Result<Report, Failure> {

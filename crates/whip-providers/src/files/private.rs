@@ -17,7 +17,10 @@ const VARIABLES: [&str; 8] = [
     "SCRIPT_MANIFEST",
 ];
 
-/// Each is the start of a path, so it also covers companions such as `-wal`. It need not exist.
+/// How the names end of a file, of what it holds if it is a folder, and of a database's companions.
+const ENDINGS: [&str; 6] = ["", "/**", "-wal", "-shm", "-journal", ".workers/**"];
+
+/// They need not exist. A name that ends in a dot stands for all that start so.
 #[derive(Clone, Debug, Default)]
 pub struct Private(Vec<PathBuf>);
 
@@ -50,7 +53,8 @@ impl Private {
         let Some(root) = real(root) else { return Vec::new() };
         let inside = self.0.iter().filter_map(|file| file.strip_prefix(&root).ok()?.to_str());
         let escaped = inside.filter(|path| !path.is_empty()).map(globset::escape);
-        escaped.flat_map(|path| [format!("{path}*"), format!("{path}*/**")]).collect()
+        let escaped = escaped.map(|path| if path.ends_with('.') { path + "*" } else { path });
+        escaped.flat_map(|path| ENDINGS.map(|ending| format!("{path}{ending}"))).collect()
     }
 }
 

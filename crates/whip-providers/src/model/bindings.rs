@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use whip_ir::{AgentKind, Blockage, Category};
 use whip_models::Price;
 
@@ -13,8 +14,11 @@ use super::config_file::{self, ConfigError};
 use super::settings::Variables;
 use crate::Environment;
 
+/// A misspelling of one of these is refused, as it would lift a restriction in silence.
+const RESTRICTIONS: [&str; 4] =
+    ["credentials_ref", "profile_ids", "timeout_ms", "workspace_policy"];
+
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Bindings {
     #[serde(default)]
     pub providers: Vec<Binding>,
@@ -22,9 +26,7 @@ pub struct Bindings {
     prices: Vec<Price>,
 }
 
-/// A misspelt field is refused, as it may have been meant to restrict.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Binding {
     pub provider_id: String,
     pub provider_kind: String,
@@ -39,14 +41,11 @@ pub struct Binding {
     /// Only checked: every delegate is stopped by killing its process group.
     #[serde(rename = "cancellation_depth")]
     _cancellation_depth: Option<CancellationDepth>,
-    /// Only accepted: artifacts are references to the journal, so none can fail to be captured.
-    #[serde(rename = "artifact_policy")]
-    _artifact_policy: Option<String>,
-    /// Only accepted: `doctor` always makes every check that it has.
-    #[serde(default, rename = "health_checks")]
-    _health_checks: Vec<String>,
     #[serde(flatten)]
     pub(crate) command: CommandLine,
+    /// Such as `artifact_policy` and `health_checks`: no capture can fail, and `doctor` makes every check.
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
 }
 
 /// How an agent of the kind `command` is started.
@@ -119,6 +118,8 @@ pub enum BindingsError {
     WrongSurface { path: PathBuf, id: String, expected: Surface },
     #[error("provider configuration `{}`: `{id}` has fields that only a `command` takes", path.display())]
     NotACommand { path: PathBuf, id: String },
+    #[error("provider configuration `{}`: `{field}` is not a field; did you mean `{meant}`?", path.display())]
+    Misspelt { path: PathBuf, field: String, meant: &'static str },
 }
 
 impl Bindings {
@@ -188,6 +189,15 @@ impl Binding {
     }
 
     fn check(&self, path: &Path) -> Result<(), BindingsError> {
+        for field in self.others.keys() {
+            if let Some(meant) = whip_syntax::nearest(field, RESTRICTIONS) {
+                return Err(BindingsError::Misspelt {
+                    path: path.into(),
+                    field: field.clone(),
+                    meant,
+                });
+            }
+        }
         let (path, id) = (path.to_owned(), self.provider_id.clone());
         if self.kind() != Some(AgentKind::Command) && self.command != CommandLine::default() {
             return Err(BindingsError::NotACommand { path, id });

@@ -177,5 +177,7 @@ fn redact<'a, 's>(text: Cow<'a, str>, secrets: impl Iterator<Item = &'s str>) ->
 
 fn is_placeholder(key: &str) -> bool {
     let is_words = key.chars().all(|c| c.is_ascii_alphabetic() || matches!(c, '-' | '_'));
-    is_words && key.len() <= LONGEST_PLACEHOLDER && !key.starts_with("sk-")
+    (is_words || key.chars().all(|c| c.is_ascii_digit()))
+        && key.len() <= LONGEST_PLACEHOLDER
+        && !key.starts_with("sk-")
 }

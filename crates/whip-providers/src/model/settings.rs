@@ -62,6 +62,7 @@ pub struct ModelSettings {
     pub(crate) policy: Option<Arc<Policy>>,
     /// Nothing runs that is for development only.
     pub is_hosted: bool,
+    binding_files: Vec<PathBuf>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -104,6 +105,13 @@ impl ModelSettings {
         Ok(Self { broker, ..Self::read(options, environment, Bindings::default(), site)? })
     }
 
+    /// Keeps agents from these files and from its own, and gives them all.
+    pub fn hide(&mut self, files: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+        let files = Vec::from_iter(files.chain(self.binding_files.clone()));
+        self.agents.private = std::mem::take(&mut self.agents.private).and(files.clone());
+        files
+    }
+
     fn read(
         options: ModelOptions,
         environment: &Environment,
@@ -115,9 +123,8 @@ impl ModelSettings {
             Some(text) => Some(parse::<BaseUrl>("--base-url", text)?),
             None => variables.parse("BASE_URL")?,
         };
-        let mut agents =
+        let agents =
             AgentSettings::read(environment, site, options.store.as_deref(), options.tools)?;
-        agents.private = agents.private.and(options.provider_configs);
         let settings = Self {
             environment: environment.clone(),
             provider: options.provider,
@@ -138,7 +145,8 @@ impl ModelSettings {
             delegates: crate::delegate::DelegateSettings::read(&variables)?,
             broker: None,
             policy: None,
-            is_hosted: false,
+            is_hosted: variables.text("EXEC_PROFILE") == Some("hosted"),
+            binding_files: options.provider_configs,
         };
         let environment = environment.clone().hiding(settings.key_variables());
         Ok(Self { keys: Keys::new(&environment), environment, ..settings })

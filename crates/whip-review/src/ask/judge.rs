@@ -147,7 +147,7 @@ fn measured<T>(called: &Called<T>, since: Instant) -> Request {
     Request {
         input_tokens,
         output_tokens,
-        cost_usd: (unpriced_calls == 0).then_some(cost as f64 / 1e6),
+        cost_usd: (unpriced_calls == 0).then_some(whip_ir::dollars(cost)),
         attempts: called.attempts,
         elapsed_ms: since.elapsed().as_millis() as u64,
         ..Request::default()

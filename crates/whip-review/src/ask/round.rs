@@ -166,7 +166,7 @@ impl<'a> Round<'_, 'a> {
 
     fn charge(&mut self, request: &Request, failure: Option<Failure>) {
         self.asker.traffic.count(request, failure);
-        let cost = (request.cost_usd.unwrap_or(0.0) * 1e6).round() as u64;
+        let cost = request.cost_usd.and_then(whip_ir::millionths).unwrap_or(0);
         self.asker.committed += Usage { cost, ..Usage::ONE_CALL };
     }
 

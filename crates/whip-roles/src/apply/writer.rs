@@ -1,6 +1,4 @@
 //! Exactly once, on a service that has no idempotency keys: read, journal, send, and read again.
-//!
-//! A write that may have arrived is never sent again by the same command, as no wait proves it lost.
 
 use std::collections::HashMap;
 
@@ -13,8 +11,7 @@ use crate::github::{Call, Failures};
 use crate::journal::Journal;
 use crate::{Code, Error, Fault, GitHubError};
 
-/// How many more times a write that GitHub does not show is looked for, and the seconds between.
-const LOOKS: u32 = 3;
+/// The seconds that GitHub is given to show a write that may have arrived.
 const SETTLING: u64 = 10;
 /// The seconds between two writes.
 const SPACING: u64 = 1;
@@ -31,15 +28,14 @@ pub(super) struct Writer<'a> {
 /// What is known of a write that GitHub does not show.
 enum Fate {
     Unsent,
-    /// An earlier command may have sent it.
-    Inherited,
-    Unanswered(GitHubError),
+    /// It got no answer, or an earlier command may have sent it.
+    Unknown,
     Accepted,
 }
 
 struct Progress {
     fate: Fate,
-    looks: u32,
+    has_settled: bool,
     failures: Failures,
 }
 
@@ -62,23 +58,32 @@ impl<'a> Writer<'a> {
         site: &Site<'e>,
         effect: Effect<'e>,
     ) -> Result<(State, Shown<'e>), Error> {
-        let (mut writes, mut state, mut looks) = (HashMap::new(), State::AlreadyApplied, 0);
+        let (mut writes, mut state, mut has_settled) =
+            (HashMap::new(), State::AlreadyApplied, false);
         loop {
             match site.step(effect)? {
                 Step::Send(call, write) => {
                     let progress = writes.entry(write).or_insert_with(|| self.recall(write));
-                    if progress.is_due(site)? {
-                        self.send(site, call, write, progress)?;
-                        state = State::Applied;
+                    match progress.fate {
+                        Fate::Unknown | Fate::Accepted if !progress.has_settled => {
+                            progress.has_settled = true;
+                            site.github.wait(SETTLING);
+                        }
+                        Fate::Accepted => return Err(not_read_back(site)),
+                        Fate::Unknown | Fate::Unsent => {
+                            self.send(site, call, write, progress)?;
+                            state = State::Applied;
+                        }
                     }
                 }
                 Step::Done(shown) if shown.is_whole() => return Ok((state, shown)),
-                Step::Done(_) if looks < LOOKS => {
-                    looks += 1;
+                Step::Done(_) if !has_settled => {
+                    has_settled = true;
                     site.github.wait(SETTLING);
                 }
                 Step::Done(_) if state == State::Applied => {
-                    return Err(unconfirmed("GitHub shows a review, but not all of its threads"));
+                    let message = "GitHub shows a review, but not all of its threads; run `whip role apply` again later";
+                    return Err(Fault::new(Code::Unconfirmed, "", message).into());
                 }
                 // Somebody may have deleted a thread since.
                 Step::Done(shown) => return Ok((state, shown)),
@@ -89,10 +94,10 @@ impl<'a> Writer<'a> {
     fn recall(&self, write: Digest) -> Progress {
         let fate = match [SENT, BEGUN].map(|stage| self.journal.knew(&format!("{stage}{write}"))) {
             [true, _] => Fate::Accepted,
-            [_, true] => Fate::Inherited,
+            [_, true] => Fate::Unknown,
             _ => Fate::Unsent,
         };
-        Progress { fate, looks: 0, failures: Failures::default() }
+        Progress { fate, has_settled: false, failures: Failures::default() }
     }
 
     fn send(
@@ -109,45 +114,23 @@ impl<'a> Writer<'a> {
         site.github.pull(&site.task.item)?.require_current(&site.task.content_id)?;
         let sending = site.github.send(call);
         let sent = self.calls.call(&format!("{SENT}{write}"), async { sending.await.map(drop) })?;
-        progress.looks = 0;
+        progress.has_settled = false;
         progress.fate = match sent {
             Ok(()) => Fate::Accepted,
-            Err(error @ GitHubError::Unanswered(_)) => Fate::Unanswered(error),
             Err(error) => {
+                let may_have_arrived = matches!(error, GitHubError::Unanswered(_));
                 site.github.wait(progress.failures.count(error)?);
-                Fate::Unsent
+                if may_have_arrived { Fate::Unknown } else { Fate::Unsent }
             }
         };
         Ok(())
     }
 }
 
-impl Progress {
-    /// Whether to send the write now. If not, this has waited for the next look.
-    fn is_due(&mut self, site: &Site<'_>) -> Result<bool, Error> {
-        match &self.fate {
-            Fate::Unsent => Ok(true),
-            _ if self.looks < LOOKS => {
-                self.looks += 1;
-                site.github.wait(SETTLING);
-                Ok(false)
-            }
-            Fate::Inherited => Ok(true),
-            Fate::Unanswered(error) => Err(unconfirmed(&format!(
-                "{error}, and does not show the write, which may yet appear"
-            ))),
-            Fate::Accepted => {
-                let message = format_args!(
-                    "GitHub accepted a write and does not show it: it was undone, or the token is not that of `{}`",
-                    site.actor
-                );
-                Err(Fault::new(Code::NotReadBack, "", message).into())
-            }
-        }
-    }
-}
-
-fn unconfirmed(what: &str) -> Error {
-    Fault::new(Code::Unconfirmed, "", format_args!("{what}; run `whip role apply` again later"))
-        .into()
+fn not_read_back(site: &Site<'_>) -> Error {
+    let message = format_args!(
+        "GitHub accepted a write and does not show it: it was undone, or the token is not that of `{}`",
+        site.actor
+    );
+    Fault::new(Code::NotReadBack, "", message).into()
 }

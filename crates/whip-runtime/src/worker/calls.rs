@@ -18,6 +18,8 @@ use whip_providers::{Environment, ModelOptions, ModelSettings, WorldSettings};
 use super::Worker;
 use crate::{Config, Error, Provider, Request, Stores};
 
+/// As [`WORKFLOW`] declares it. Stored answers are filed under it.
+const WORKFLOW_NAME: &str = "Call";
 /// The store holds the key and the answer. The request stays in memory, so no source is copied.
 const WORKFLOW: &str = r#"
 workflow Call(call: Keyed) -> string
@@ -196,7 +198,7 @@ impl<A: DeserializeOwned> Answers<A> {
 
     /// A short name for the call with this key.
     pub fn name(key: &str) -> Digest {
-        Launch::start_key("Call", key)
+        Launch::start_key(WORKFLOW_NAME, key)
     }
 
     pub fn get(&mut self, name: Digest) -> Result<Option<A>, Error> {

@@ -179,10 +179,16 @@ impl Journal {
     pub fn questions(&mut self, most: u32) -> Result<Vec<QuestionRow>, StoreError> {
         let query =
             "SELECT instance, effect, asked_at, input FROM questions ORDER BY ordinal LIMIT $1";
-        self.select(query, &params![u64::from(most)], |row| {
-            let (instance, effect, asked_at) = (row.get(0)?, EffectId(row.get(1)?), row.get(2)?);
-            Ok(QuestionRow { instance, effect, asked_at, input: json(&row, 3)? })
-        })
+        self.select(query, &params![u64::from(most)], question)
+    }
+
+    pub fn open_question(
+        &mut self,
+        instance: InstanceId,
+        effect: EffectId,
+    ) -> Result<Option<QuestionRow>, StoreError> {
+        let query = "SELECT instance, effect, asked_at, input FROM questions WHERE instance = $1 AND effect = $2";
+        Ok(self.select(query, &params![instance, effect.0], question)?.pop())
     }
 
     pub fn owed(&mut self) -> Result<Vec<InstanceId>, StoreError> {
@@ -239,4 +245,9 @@ fn letter(row: Row<'_>) -> Result<Letter, StoreError> {
 
 fn json(row: &Row<'_>, column: usize) -> Result<Value, StoreError> {
     serde_json::from_str(row.get(column)?).map_err(|error| StoreError::Damaged(text!("{error}")))
+}
+
+fn question(row: Row<'_>) -> Result<QuestionRow, StoreError> {
+    let (instance, effect, asked_at) = (row.get(0)?, EffectId(row.get(1)?), row.get(2)?);
+    Ok(QuestionRow { instance, effect, asked_at, input: json(&row, 3)? })
 }

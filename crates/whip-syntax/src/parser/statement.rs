@@ -84,7 +84,7 @@ impl Parser<'_> {
         }
         let help = match self.word(0) {
             "if" | "else" | "match" | "switch" => {
-                "branch with `case`, or guard the rule with `where`"
+                "branch with `case a == b { true => .. false => .. }`, or guard the rule with `where`"
             }
             "for" | "while" => "a rule runs once for each fact; make facts with `record each`",
             "let" | "var" | "const" => "name an effect's result with `then name <- ..`",

@@ -184,15 +184,6 @@ fn turns_in_flight_count_against_a_spend_limit() {
 }
 
 #[test]
-fn writing_delegates_of_two_instances_take_turns() {
-    let script = format!("echo in >> order; sleep 0.2; echo out >> order\n{CODEX}");
-    let sandbox = delegating(r#"provider codex profile "repo-writer""#, &script);
-    sandbox.write("two.jsonl", "{}\n{}\n");
-    sandbox.report("run main.whip --inputs two.jsonl");
-    assert_eq!(sandbox.read("order"), "in\nout\nin\nout\n");
-}
-
-#[test]
 fn a_misspelt_restriction_is_refused_and_the_hosted_profile_runs_no_command() {
     let ran = command("", json!({"workspace_polcy": "read_only"})).run("run main.whip");
     assert!(ran.code == 2 && ran.stderr.contains("workspace_polcy"), "{}", ran.stderr);

@@ -401,3 +401,34 @@ fn a_read_only_binding_withholds_writing_and_a_placeholder_key_stays_a_word() {
         &["not granted", "no file was changed"],
     );
 }
+
+#[test]
+fn a_rule_reads_a_file_named_like_the_store_but_cannot_write_over_the_tracker() {
+    let sandbox = Sandbox::with_main(
+        r#"use std.files
+        workflow Main() -> string
+        file store here { root "." allow write ["**"] }
+        rule go when started => {
+          then orders <- read text from here at "orders.csv"
+          write text to here at ".whipplescript/items.sqlite" { body "" mode upsert } as saved
+          after saved fails { complete result orders.content }
+        }"#,
+    );
+    sandbox.write("orders.csv", "kettle");
+    assert!(sandbox.ok(["--store", "orders", "run", "main.whip"]).contains("kettle"));
+}
+
+#[test]
+fn a_run_comes_to_rest_when_the_budget_stops_a_tool_workflow() {
+    let tool = r#"@tool workflow Spell() -> string {
+      rule go when started => { then word <- prompt "Spell it."  complete result word }
+    }"#;
+    let mock = Mock::calling(&[("Spell", json!({}))]);
+    let sandbox = Sandbox::with_main(&format!("{tool}\n{}", one_turn("", "tools [Spell]", "")));
+    let sandbox = mock.serving(&sandbox);
+    let ran = sandbox.run("run main.whip --root Main --max-calls 1");
+    assert!((ran.stdout.clone() + &ran.stderr).contains("is used up"), "{ran:?}");
+    sandbox.report("budget last --max-calls 9");
+    assert_eq!(sandbox.report("run --instance last")["status"], "completed");
+    assert_eq!(sandbox.report("instances").as_array().unwrap().len(), 2);
+}

@@ -130,15 +130,29 @@ fn a_contract_may_gain_an_optional_field_but_not_change_or_go() {
 }
 
 #[test]
-fn renaming_a_source_is_refused_since_it_would_admit_everything_again() {
+fn a_renamed_source_keeps_its_position() {
     let source = r#"use std.ingress
         @service workflow Main
         signal line.read { line string }
         source file as first { path "lines.txt" observe as o emit line.read from o }
-        rule take when line.read as it => { done it }"#;
+        agent reader { provider fixture }
+        rule take when line.read as it => { tell reader "{{ it.line }}" }"#;
     let sandbox = Sandbox::with_main(source);
     sandbox.write("lines.txt", "one\n");
     sandbox.report("run main.whip");
-    assert_eq!(refusals(&sandbox, &source.replace("first", "second")), ["revision.existing_facts"]);
-    sandbox.ok(["revise", "last", "next.whip", "--existing", "fire"]);
+    sandbox.write("next.whip", source.replace("first", "second"));
+    sandbox.ok(["revise", "last", "next.whip"]);
+    sandbox.write("lines.txt", "one\ntwo\n");
+    sandbox.report("run --instance last");
+    assert_eq!(sandbox.json(["effects", "last"]).as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_class_that_work_under_way_will_record_cannot_change_under_a_rule_that_reads_it() {
+    let (sandbox, reader) = (waiting_orchard(), "rule read when Note as note => { done note }");
+    let dated = ORCHARD
+        .replace("text string", "text string  day int")
+        .replace("Note { text \"", "Note { day 1 text \"");
+    assert_eq!(refusals(&sandbox, &(dated + reader)), ["revision.active_fact_incompatible"]);
+    sandbox.ok(["revise", "last", "next.whip", "--cancel", "running"]);
 }

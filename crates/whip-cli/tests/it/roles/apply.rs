@@ -128,6 +128,7 @@ fn rate_limits_lost_replies_and_a_second_apply_at_once_repeat_nothing() {
     run.github.meddle(|number, hub, act| match number % 6 {
         0 => refusal(403, "retry-after: 1\r\n", "You have exceeded a secondary rate limit."),
         1 => refusal(403, "x-ratelimit-remaining: 0\r\nx-ratelimit-reset: 1\r\n", "Forbidden"),
+        3 => refusal(500, "", "Nothing was done."),
         lost => {
             act(hub);
             if lost == 2 { Response::HangUp } else { refusal(504, "", "It was done.") }
@@ -138,29 +139,6 @@ fn rate_limits_lost_replies_and_a_second_apply_at_once_repeat_nothing() {
         run.expect("apply run", 0, "");
     });
     assert_posted_once(&run);
-}
-
-#[test]
-fn a_write_with_no_answer_is_not_sent_again_until_a_rerun_fails_to_find_it() {
-    for has_arrived in [true, false] {
-        let run = busy();
-        let late = Arc::new(Mutex::new(None));
-        let hidden = Arc::clone(&late);
-        run.github.meddle(move |number, hub, act| {
-            if number != 0 {
-                return act(hub);
-            } else if has_arrived {
-                act(hub);
-                *hidden.lock().unwrap() = hub.reviews.pop();
-            }
-            refusal(502, "", "Bad Gateway")
-        });
-        run.expect("apply run", 4, "unconfirmed");
-        assert_eq!(run.github.hub().asked, 1);
-        run.github.hub().reviews.extend(late.lock().unwrap().take());
-        run.expect("apply run", 0, "");
-        assert_posted_once(&run);
-    }
 }
 
 #[test]

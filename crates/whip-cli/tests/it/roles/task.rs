@@ -65,9 +65,7 @@ fn a_new_task_drops_the_last_result_and_sets_its_record_aside() {
     run.expect(&TASK.replace("--pr 7", "--pr 8"), 1, "github_refused");
     run.expect("validate run", 0, "");
     run.expect(TASK, 0, "");
-    assert!(
-        ["run/result.json", "run/applied.json"].iter().all(|it| !run.sandbox.path(it).exists())
-    );
+    assert!(!run.sandbox.path("run/result.json").exists());
     assert_eq!(run.file("applied.r_000002"), applied);
 }
 

@@ -29,27 +29,34 @@ pub(in crate::agent) fn granted_servers(
     workflow: &Workflow,
     authority: &Authority,
 ) -> Result<Vec<Granted>, Blockage> {
-    let misconfigured = |detail: String| blockage(Category::ProviderConfig, detail);
     let grants = authority.grants.iter().filter(|grant| workflow.grants_a_server(&grant.resource));
-    let servers = grants.map(|grant| {
-        let registered = settings.agents.mcp.as_ref().map(Registry::servers).transpose();
-        let mut registered = registered.map_err(|error| misconfigured(error.to_string()))?.into_iter().flatten();
-        let resource = &grant.resource;
-        let (name, server) = registered.find(|(name, _)| identifier(name) == *resource).ok_or_else(|| {
-            misconfigured(format!("`{resource}` is not a declared resource or a known MCP server; `whip mcp add {resource}` registers one"))
-        })?;
-        let keys = server.keys(&settings.environment).map_err(|error| {
-blockage(Category::Credentials, format_args!("the MCP server `{name}`: {error}"))
-})?;
-Ok(Granted { name, server, grant: grant.clone(), keys })
-    });
-    let mut servers = servers.collect::<Result<Vec<_>, _>>()?;
+    let mut servers =
+        grants.map(|grant| Granted::new(settings, grant)).collect::<Result<Vec<_>, _>>()?;
     let floor = settings.policy.as_ref().and_then(|policy| policy.envelope().mcp_min_rung);
     servers.retain(|granted| floor.is_none_or(|floor| granted.server.rung() >= floor));
     Ok(servers)
 }
 
 impl Granted {
+    fn new(settings: &ModelSettings, grant: &Grant) -> Result<Self, Blockage> {
+        let misconfigured = |detail: String| blockage(Category::ProviderConfig, detail);
+        let registered = settings.agents.mcp.as_ref().map(Registry::servers).transpose();
+        let registered = registered.map_err(|error| misconfigured(error.to_string()))?;
+        let resource = &grant.resource;
+        let named =
+            registered.into_iter().flatten().find(|(name, _)| identifier(name) == *resource);
+        let Some((name, server)) = named else {
+            return Err(misconfigured(format!(
+                "`{resource}` is not a declared resource or a known MCP server; \
+                 `whip mcp add {resource}` registers one"
+            )));
+        };
+        let keys = server.keys(&settings.environment).map_err(|error| {
+            blockage(Category::Credentials, format_args!("the MCP server `{name}`: {error}"))
+        })?;
+        Ok(Self { name, server, grant: grant.clone(), keys })
+    }
+
     /// Connects. The connection lasts as long as the tools do.
     pub(in crate::agent) async fn tools(
         &self,

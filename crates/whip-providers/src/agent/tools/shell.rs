@@ -154,7 +154,7 @@ fn land(mounts: &Mounts, before: &Contents, files: &InMemoryFs) -> Result<(), To
     for (path, content) in changes.iter().filter_map(|(path, content)| Some((path, (*content)?))) {
         mounts.with(path, |store, path| store.write(path, content, WriteMode::Upsert))?;
         // A file that was moved stays as private, or as executable, as it was.
-        if let Some(source) = removed.get(content)
+        if let Some(source) = removed.get(content).filter(|_| !content.is_empty())
             && let Some(mode) = mounts.with(source, FileStore::permissions)?
         {
             mounts.with(path, |store, path| store.set_permissions(path, mode.clone()))?;
