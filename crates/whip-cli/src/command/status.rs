@@ -1,5 +1,5 @@
-use whip_ir::Verdict;
-use whip_kernel::State;
+use whip_ir::{Ending, Verdict};
+use whip_kernel::{State, Status};
 use whip_reports::{Spend, Wait, WaitKind};
 use whip_runtime::Inspector;
 
@@ -59,7 +59,7 @@ pub(super) fn print_outcome(out: &mut Output, state: &State, waits: &[Wait]) {
         if state
             .tally
             .iter()
-            .any(|(key, count)| key.status == whip_kernel::Status::Failed && *count > 0)
+            .any(|(key, count)| key.status == Status::Ended(Ending::Failed) && *count > 0)
         {
             out.hint(format_args!(
                 "some effects failed; queue any that a crash cut off with: whip retry {}",
