@@ -168,7 +168,7 @@ impl<'a> Walk<'_, 'a> {
         let started = self.step("it is handed to", name.clone(), &[given]);
         self.write_cell(started, Cell::Start(child));
         let tables = workflow.tables.values().map(|table| &program.schema[table.class].name);
-        for class in input_classes(program, workflow).into_iter().chain(tables) {
+        for class in input_classes(program, workflow).chain(tables) {
             self.write_cell(started, Cell::Made(child, class.clone()));
         }
         self.read_cell(Cell::Ended(child), returned);
