@@ -83,7 +83,9 @@ impl Builder {
         let tool = |file: PathBuf| Ok(Arc::new(compile_file(&file, &Default::default())?.program));
         let tools = shared_tool_files(&environment).map(tool).collect::<Result<Vec<_>, Error>>()?;
         let mut policy = crate::load_policy(&environment)?;
-        policy.iter_mut().for_each(|policy| tools.iter().for_each(|tool| policy.share_tool(tool)));
+        if let Some(policy) = &mut policy {
+            tools.iter().for_each(|tool| policy.share_tool(tool));
+        }
         let options =
             ModelOptions { store: stores.file().map(PathBuf::from), tools, ..Default::default() };
         let (models, scripts) = (ModelSettings::new(options, &environment)?, Scripts::default());

@@ -298,10 +298,9 @@ fn report(
             .rev()
             .filter(|it| it.effect_id.as_deref() == Some(&effect));
         let cause = causes.nth(1).map(|cause| cause.message.as_str());
-        cause
-            .or(timed_out.map(Text::as_str))
-            .iter()
-            .for_each(|cause| warn(format_args!("cause: {cause}")));
+        if let Some(cause) = cause.or(timed_out.map(Text::as_str)) {
+            warn(format_args!("cause: {cause}"));
+        }
         let named = if uncertain { String::new() } else { format!(" {effect}") };
         warn(format_args!("retry with: {}", context.whip(format_args!("retry {id}{named}"))));
     }

@@ -157,7 +157,7 @@ fn reads<'a>(workflow: &'a Workflow, rule: &'a Rule) -> impl Iterator<Item = &'a
 fn changes(version: &Version, rule: &Rule) -> Vec<Text> {
     let rows = rule.requests.values().filter_map(|request| request.rows);
     let mut names: Vec<_> = rows.map(|class| version.schema()[class].name.clone()).collect();
-    for action in walk::actions(rule) {
+    for Statement { action, .. } in rule.statements() {
         match action {
             Action::Record(name, _) | Action::RecordEach(name, _) => names.push(name.clone()),
             Action::Done(_) => names.extend(rule.clauses.iter().cloned()),

@@ -1,6 +1,6 @@
 //! Visiting the parts of a rule.
 
-use whip_ir::{Action, Expr, Rule, Statement};
+use whip_ir::{Action, Expr, Rule};
 
 /// The name that the author gave: the parts of a flow go by the flow's.
 pub(super) fn written_name(rule: &str) -> &str {
@@ -8,28 +8,13 @@ pub(super) fn written_name(rule: &str) -> &str {
     flow.map_or(rule, |(name, _)| name)
 }
 
-/// Every action of a rule, at any depth.
-pub(super) fn actions(rule: &Rule) -> Vec<&Action> {
-    let mut pending: Vec<&Statement> = rule.blocks.values().flat_map(|it| &it.body).collect();
-    let mut found = Vec::new();
-    while let Some(Statement { action, .. }) = pending.pop() {
-        match action {
-            Action::Case(_, arms) => pending.extend(arms.iter().flat_map(|arm| &arm.body)),
-            Action::Region(body) => pending.extend(body),
-            _ => {}
-        }
-        found.push(action);
-    }
-    found
-}
-
 /// The expressions that choose whether a rule fires, which arm runs and who is called.
 pub(super) fn tests(rule: &Rule) -> Vec<&Expr> {
     let conditions = rule.guard.iter().chain(rule.region.iter().map(|region| &region.condition));
     let mut found: Vec<_> = conditions.map(|condition| &condition.expr).collect();
     found.extend(rule.requests.values().filter_map(|request| request.target.as_ref()));
-    for action in actions(rule) {
-        if let Action::Case(subject, arms) = action {
+    for statement in rule.statements() {
+        if let Action::Case(subject, arms) = &statement.action {
             found.push(subject);
             found.extend(arms.iter().filter_map(|arm| arm.guard.as_ref()));
         }
@@ -39,7 +24,7 @@ pub(super) fn tests(rule: &Rule) -> Vec<&Expr> {
 
 /// The expressions whose values a rule passes on.
 pub(super) fn payloads(rule: &Rule) -> impl Iterator<Item = &Expr> {
-    let stated = actions(rule).into_iter().filter_map(|action| match action {
+    let stated = rule.statements().filter_map(|statement| match &statement.action {
         Action::Record(_, value)
         | Action::RecordEach(_, value)
         | Action::Bind(_, value)

@@ -79,7 +79,10 @@ impl Models {
     /// Whether the job can start. This makes no network call.
     pub fn admit(&self, job: &Job) -> Admission {
         let start = self.0.plan(job).map(|plan| match plan {
-            Plan::Fixture(provider) => Start::new(provider, Recovery::Repeat, Pool::None),
+            Plan::Fixture(provider) => Start {
+                reserve: fixture_usage(job),
+                ..Start::new(provider, Recovery::Repeat, Pool::None)
+            },
             Plan::Coerce(endpoint) => Start {
                 reserve: Some(coerce::reservation(job, &endpoint)),
                 ..Start::new(endpoint.model.backend.name(), Recovery::Resume, Pool::Descriptor)
@@ -102,7 +105,7 @@ impl Models {
         let host = Arc::clone(&self.0);
         async move {
             match host.plan(&job) {
-                Ok(Plan::Fixture(_)) => host.fixture(&job),
+                Ok(Plan::Fixture(_)) => Report { used: fixture_usage(&job), ..host.fixture(&job) },
                 // Boxed, so that the fixture's future stays small.
                 Ok(Plan::Coerce(endpoint)) => {
                     Box::pin(coerce::run(&host, &job, &endpoint, link)).await
@@ -115,6 +118,11 @@ impl Models {
             }
         }
     }
+}
+
+/// The fixture's answer counts as a free call, so that a budget can be tried without a model.
+fn fixture_usage(job: &Job) -> Option<Usage> {
+    matches!(job.kind(), EffectKind::Tell | EffectKind::Coerce).then_some(Usage::ONE_CALL)
 }
 
 impl Host {

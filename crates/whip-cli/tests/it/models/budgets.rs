@@ -75,3 +75,20 @@ fn a_repair_that_the_budget_stopped_is_the_next_call() {
     assert_eq!(sandbox.report("run --instance last")["status"], "completed");
     assert_eq!(mock.last().said_by("assistant"), ["Yes!"]);
 }
+
+#[test]
+fn a_limit_on_calls_stops_a_loop_on_the_fixture() {
+    let sandbox = Sandbox::with_main(
+        r#"@service workflow Main
+        class Round { n int }
+        table first as Round [{ n 0 }]
+        rule again when Round as round => {
+          then said <- prompt "Again?"
+          done round -> record Round { n round.n + 1 }
+        }"#,
+    );
+    assert_eq!(blockage(&sandbox, "--provider fixture --max-calls 0").0, "budget");
+    sandbox.report("budget last --max-calls 3 --max-spend 1");
+    sandbox.report("run --instance last");
+    assert_eq!(sandbox.facts("last", "Round"), [json!({"n": 3})]);
+}
