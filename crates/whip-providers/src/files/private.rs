@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::model::{Bindings, Variables};
+use crate::model::Variables;
 use crate::{Environment, Sidecars};
 
 /// Each names a database, a file of keys, or a file that says which programs to start.
@@ -39,7 +39,7 @@ impl Private {
         ];
         let named = VARIABLES.map(|suffix| variables.path(suffix));
         let paths = named.into_iter().chain(configured).chain(own).flatten();
-        Self::default().and(paths).and(Bindings::paths(Vec::new(), environment))
+        Self::default().and(paths)
     }
 
     #[must_use]

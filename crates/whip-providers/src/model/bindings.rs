@@ -11,7 +11,6 @@ use whip_models::Price;
 
 use super::blockage;
 use super::config_file::{self, ConfigError};
-use super::settings::Variables;
 use crate::Environment;
 
 /// A misspelling of one of these is refused, as it would lift a restriction in silence.
@@ -124,8 +123,10 @@ pub enum BindingsError {
 
 impl Bindings {
     /// The files named by flags, and then those in `WHIPPLESCRIPT_PROVIDER_CONFIGS`.
+    #[cfg(not(target_family = "wasm"))]
     pub fn paths(mut flags: Vec<PathBuf>, environment: &Environment) -> Vec<PathBuf> {
-        let listed = Variables::new(environment).path("PROVIDER_CONFIGS").unwrap_or_default();
+        let listed =
+            super::Variables::new(environment).path("PROVIDER_CONFIGS").unwrap_or_default();
         flags.extend(std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()));
         flags
     }

@@ -76,9 +76,9 @@ pub enum SettingsError {
 impl ModelSettings {
     #[cfg(not(target_family = "wasm"))]
     pub fn new(options: ModelOptions, environment: &Environment) -> Result<Self, SettingsError> {
-        let bindings =
-            Bindings::load(&Bindings::paths(options.provider_configs.clone(), environment))?;
-        Self::with_bindings(options, environment, bindings)
+        let provider_configs = Bindings::paths(options.provider_configs, environment);
+        let bindings = Bindings::load(&provider_configs)?;
+        Self::with_bindings(ModelOptions { provider_configs, ..options }, environment, bindings)
     }
 
     /// As [`Self::new`], but reads no binding file.
