@@ -2,6 +2,7 @@
 
 mod apply;
 mod effect;
+mod ending;
 mod facts;
 mod firing;
 mod lifecycle;
@@ -13,20 +14,18 @@ use std::sync::Arc;
 
 pub(crate) use effect::later;
 pub use effect::{Child, Effect, Run, Stage, Status, TallyKey};
+pub(crate) use ending::UNEVALUATED;
 pub use facts::{Fact, Facts, Provenance};
 pub use firing::{Due, Firing, Reach, RegionState};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 pub use timeline::{Given, Need, Revised};
 use whip_ir::{
-    EffectId, Failure, IndexMap, InstanceId, Origin, Outcome, Request, Rule, Site, Source, Text,
-    Timestamp, Usage, Value, Verdict, limits, text,
+    EffectId, IndexMap, InstanceId, Origin, Request, Rule, Site, Source, Text, Timestamp, Usage,
+    Value, limits,
 };
 
 use crate::{Birth, Budget, FactId, FiringId, InstanceStatus, Parent, Terminal, Tuple, Version};
-
-/// What stands between a rule and its error, in the reason why an instance failed.
-pub(crate) const UNEVALUATED: &str = " failed to evaluate";
 
 /// How much of the past a fold holds on to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -243,43 +242,6 @@ impl State {
 
     pub fn root(&self) -> InstanceId {
         self.parent.map_or(self.id, |parent| parent.root)
-    }
-
-    /// How the instance ended, as whoever started it sees that.
-    pub fn outcome(&self) -> Option<Outcome> {
-        let name = &self.version().workflow().name;
-        // An error may quote a value, which must not reach a parent unseen by the policy.
-        let hidden = self
-            .reason
-            .as_ref()
-            .filter(|_| self.parent.is_some())
-            .and_then(|it| it.split_once(UNEVALUATED));
-        let told =
-            hidden.map(|(rule, _)| text!("{rule}{UNEVALUATED}")).or_else(|| self.reason.clone());
-        let reason = |verb| match &told {
-            Some(reason) => text!("workflow `{name}` {verb}: {reason}"),
-            None => text!("workflow `{name}` {verb}"),
-        };
-        Some(match (self.terminal.as_ref().map(|(_, end)| end), self.status) {
-            (Some(end), _) if end.verdict == Verdict::Complete => {
-                Outcome::Completed(end.payload.clone())
-            }
-            (Some(end), _) if end.payload.as_object().is_none() => {
-                Failure::new(end.payload.to_text()).into()
-            }
-            (Some(end), _) => {
-                let reason = end
-                    .payload
-                    .get("reason")
-                    .as_text()
-                    .cloned()
-                    .unwrap_or_else(|| reason("failed"));
-                Failure::new(reason).details(end.payload.clone()).into()
-            }
-            (None, InstanceStatus::Failed) => Failure::new(reason("failed")).into(),
-            (None, InstanceStatus::Cancelled) => Outcome::Cancelled(reason("was cancelled")),
-            (None, _) => return None,
-        })
     }
 
     /// What else a source has been called: any name that is gone, under which the same was followed.
