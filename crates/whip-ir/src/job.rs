@@ -236,8 +236,8 @@ pub struct ReadyIssue {
     pub item: Value,
     /// Differs each time that the issue becomes ready.
     pub since: u64,
-    /// The instance whose own `release` made it ready this time.
-    pub released_by: Option<InstanceId>,
+    /// If an instance has just given it back: every instance that ever has.
+    pub released_by: Vec<InstanceId>,
 }
 
 impl Start {

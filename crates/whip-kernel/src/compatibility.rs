@@ -2,9 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use whip_ir::{Action, ClassId, Extra, FLOW_STATE, IndexMap, Schema, Text, Type, text};
+use whip_ir::{
+    Action, ClassId, Extra, FLOW_STATE, Feed, IndexMap, Origin, Schema, Source, Text, Type, text,
+};
 
-use crate::{CancelPolicy, Fact, Incompatibility, Provenance, Reach, State, Version};
+use crate::{
+    CancelPolicy, Candidate, Existing, Fact, Incompatibility, Provenance, Reach, State, Version,
+};
 
 pub(crate) fn problem(
     candidate: &Version,
@@ -79,6 +83,32 @@ pub(crate) fn problems(
     }
     misfits.into_iter().for_each(|(name, (code, message))| refuse(code, name, message));
     problems
+}
+
+/// A source tells what is new by keys that it stored under its name, which a change may make useless.
+pub(crate) fn moved_sources(active: &Version, candidate: &Candidate) -> Vec<Incompatibility> {
+    let moved = |(name, new): (&Text, &Source)| {
+        let old = active.workflow().sources.get(name)?;
+        let (Origin::Feed(was), Origin::Feed(is)) = (&old.origin, &new.origin) else { return None };
+        let is_counted = new.dedup.is_none() && !matches!(is, Feed::Watch { .. });
+        let (consent, why) = if old.dedup != new.dedup {
+            (
+                Existing::Fire,
+                "has another `dedup`, so it would admit everything again; give `--existing fire`",
+            )
+        } else if was != is && is_counted {
+            (
+                Existing::Skip,
+                "would skip as many items in its new place as it has read; rename it, or give `--existing skip`",
+            )
+        } else {
+            return None;
+        };
+        let message = text!("the source `{name}` {why}");
+        (candidate.existing != Some(consent))
+            .then(|| problem(&candidate.version, "existing_facts", name, message))
+    };
+    candidate.version.workflow().sources.iter().filter_map(moved).collect()
 }
 
 /// The classes that work under way may still record in a shape that the candidate's rules cannot read.

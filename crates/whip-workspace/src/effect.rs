@@ -57,7 +57,10 @@ impl Workspace {
             let lost = self.write(database(job), |sql| match apply(sql, job, now) {
                 Ok(payload) if payload.get("variant").to_text() != "Contended" => Ok(None),
                 Ok(_) | Err(Unfinished::Waiting) => {
-                    Ok(Some(text!("lease `{}` is taken", input_text(job, "resource"))))
+                    let [lease, key] = ["resource", "key"].map(|name| input_text(job, name));
+                    Ok(Some(text!(
+                        "another instance holds `{lease}` for `{key}`; see `whip leases`"
+                    )))
                 }
                 Err(Unfinished::Failed(failure)) => Ok(Some(failure.reason)),
                 Err(Unfinished::Store(error)) => Err(error),

@@ -298,7 +298,7 @@ fn report(
             .rev()
             .filter(|it| it.effect_id.as_deref() == Some(&effect));
         let cause = causes.nth(1).map(|cause| cause.message.as_str());
-        if let Some(cause) = cause.or(timed_out.map(Text::as_str)) {
+        if let Some(cause) = timed_out.map(Text::as_str).or(cause) {
             warn(format_args!("cause: {cause}"));
         }
         let named = if uncertain { String::new() } else { format!(" {effect}") };

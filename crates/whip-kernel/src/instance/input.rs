@@ -172,7 +172,7 @@ impl Instance {
                     continue;
                 }
                 (known, Some(ready)) => {
-                    let released_here = ready.released_by == Some(self.state.id);
+                    let released_here = ready.released_by.contains(&self.state.id);
                     let again =
                         known.is_some_and(|known| known.since == ready.since || released_here);
                     Event::IssueReady { id, item: ready.item, since: ready.since, again }

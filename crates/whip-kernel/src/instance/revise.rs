@@ -72,6 +72,7 @@ impl Instance {
                 revision.skipping = problems.drain(..).map(|problem| problem.subject).collect();
             }
         }
+        problems.extend(compatibility::moved_sources(state.version(), candidate));
         RevisionPlan { active: state.version().id, revision, problems, removed_agents }
     }
 

@@ -63,7 +63,7 @@ pub(super) fn file_issue(instance: &mut Instance, queue: &Text, given: &Value) -
         "body": "", "id": &id, "labels": Value::Array([].into()), "queue": queue, "status": "open",
     };
     let item = blank.merge(given);
-    let ready = ReadyIssue { item: item.clone(), since: state.sequence, released_by: None };
+    let ready = ReadyIssue { item: item.clone(), since: state.sequence, released_by: Vec::new() };
     instance.follow_issues(
         queue,
         vec![IssueChange { id, ready: Some(ready), closed: false }],

@@ -3,8 +3,8 @@
 use whip_ir::{IssueChange, ReadyIssue, Timestamp};
 use whip_store::{Sql, StoreError, params};
 
-use super::event::ReleaseReason;
-use super::table::{Stored, alias, last_change, select_issues};
+use super::event::{Action, ReleaseReason};
+use super::table::{Stored, alias, events_of, last_change, select_issues};
 use crate::{Database, Workspace};
 
 impl Workspace {
@@ -36,23 +36,30 @@ impl Workspace {
             _ => (select_issues!("WHERE queue = $1 AND changed > $2"), &params[..]),
         };
         self.read(Database::Tracker, |sql| {
-            let mut changes = sql.all(query, params, |row| {
-                Stored::read(row).map(|stored| (stored.number, stored.as_change(now)))
-            })?;
-            changes.sort_by_key(|(number, _)| *number);
-            Ok((last_change(sql, queue)?, changes.into_iter().map(|(_, change)| change).collect()))
+            let mut changed = sql.all(query, params, Stored::read)?;
+            changed.sort_by_key(|stored| stored.number);
+            let changes = changed
+                .iter()
+                .map(|stored| stored.as_change(sql, now))
+                .collect::<Result<_, _>>()?;
+            Ok((last_change(sql, queue)?, changes))
         })
     }
 }
 
 impl Stored {
-    fn as_change(&self, now: Timestamp) -> IssueChange {
-        let released_by = self.released_by;
+    fn as_change(&self, sql: &mut dyn Sql, now: Timestamp) -> Result<IssueChange, StoreError> {
+        // With only the last of them, two instances would pass an issue back and forth for ever.
+        let events = self.released_by.map(|_| events_of(sql, &self.issue_id)).transpose()?;
+        let releases = events.into_iter().flatten().filter(|it| {
+            matches!(it.action, Action::ClaimReleased { reason: ReleaseReason::Released })
+        });
+        let released_by = releases.filter_map(|it| it.event.actor.parse().ok()).collect();
         let ready = self.ready_since.map(|since| ReadyIssue {
             item: self.work_item(now),
             since,
             released_by,
         });
-        IssueChange { id: alias(self.number), ready, closed: !self.state.is_open() }
+        Ok(IssueChange { id: alias(self.number), ready, closed: !self.state.is_open() })
     }
 }

@@ -111,15 +111,15 @@ fn the_feed_tells_each_time_that_an_issue_becomes_ready_and_who_released_it() {
     assert_eq!(poll(&mut workspace, 59)[0].ready, None);
     let lapsed = poll(&mut workspace, 60).remove(0).ready.unwrap();
     assert_ne!(lapsed.since, first[0].ready.as_ref().unwrap().since);
-    assert_eq!(lapsed.released_by, None);
+    assert_eq!(lapsed.released_by, []);
 
     workspace.change_issue("WS-1", FOR_EVER, &holder).unwrap();
     workspace.change_issue("WS-1", Change::ReleaseOwn, &holder).unwrap();
-    assert_eq!(poll(&mut workspace, 61).remove(0).ready.unwrap().released_by, Some(instance));
+    assert_eq!(poll(&mut workspace, 61).remove(0).ready.unwrap().released_by, [instance]);
 
     workspace.change_issue("WS-2", FOR_EVER, &holder).unwrap();
     workspace.free(&[instance], at(62)).unwrap();
-    assert_eq!(poll(&mut workspace, 62).remove(0).ready.unwrap().released_by, None);
+    assert_eq!(poll(&mut workspace, 62).remove(0).ready.unwrap().released_by, []);
 
     workspace.change_issue("WS-2", FINISH, &holder).unwrap();
     assert!(poll(&mut workspace, 63)[0].closed);

@@ -130,7 +130,7 @@ fn a_contract_may_gain_an_optional_field_but_not_change_or_go() {
 }
 
 #[test]
-fn a_renamed_source_keeps_its_position() {
+fn a_source_keeps_its_position_if_renamed_and_other_changes_need_consent() {
     let source = r#"use std.ingress
         @service workflow Main
         signal line.read { line string }
@@ -140,6 +140,9 @@ fn a_renamed_source_keeps_its_position() {
     let sandbox = Sandbox::with_main(source);
     sandbox.write("lines.txt", "one\n");
     sandbox.report("run main.whip");
+    for changed in [source.replace("lines", "other"), source.replace("as o", "as o dedup o.line")] {
+        assert_eq!(refusals(&sandbox, &changed), ["revision.existing_facts"]);
+    }
     sandbox.write("next.whip", source.replace("first", "second"));
     sandbox.ok(["revise", "last", "next.whip"]);
     sandbox.write("lines.txt", "one\ntwo\n");

@@ -85,3 +85,15 @@ fn a_retry_takes_back_the_lease_and_the_claim_or_is_refused() {
     assert_eq!(each(&sandbox.json(["leases"]), "holder"), [&*first]);
     assert_eq!(each(&sandbox.json(["issue", "list"]), "claimed_by"), [first]);
 }
+
+#[test]
+fn two_instances_do_not_pass_an_issue_back_and_forth() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(["issue", "new", "--tracker", "backlog", "--title", "Impossible"]);
+    let run = |what: &str| sandbox.report(&format!("run {what} --provider fixture --fail"));
+    let ids = [(); 2].map(|()| run("examples/work-queue.whip")["instance_id"].clone());
+    for id in ids.iter().map(|id| id.as_str().unwrap()) {
+        run(&format!("--instance {id}"));
+        assert_eq!(sandbox.json(["status", id])["spend"]["calls"], 1);
+    }
+}
