@@ -115,7 +115,15 @@ impl Delegation {
             Listener::new(&host.settings.delegates, self.kind, job, Journal::new(link, job.run));
         let said = match &self.launch {
             None => listener.play_script(&host.settings.fixture, job).await,
-            Some(launch) => self.supervise(launch, host, job, &mut listener).await,
+            Some(launch) => {
+                let (limit, talk) = (
+                    launch.timeout.unwrap_or(Duration::MAX),
+                    self.converse(launch, host, job, &mut listener),
+                );
+                let late =
+                    |_| Err(Halt::TimedOut(text!("`{}` ran past its `timeout_ms`", self.kind)));
+                tokio::time::timeout(limit, talk).await.unwrap_or_else(late)
+            }
         };
         let launched = Vendor::of(self.kind).and(self.launch.as_ref());
         let used = launched.map(|launch| launch.usage(listener.heard.tokens, listener.heard.cost));
@@ -126,20 +134,6 @@ impl Delegation {
         let ended =
             Ended::new(said.map(|said| object! { "summary": &*scrubber.scrub(said) }), &scrubber);
         Report { used, ..ended.report(metadata, Vec::new()) }
-    }
-
-    async fn supervise(
-        &self,
-        launch: &Launch,
-        host: &Host,
-        job: &Job,
-        listener: &mut Listener,
-    ) -> Result<String, Halt> {
-        let limit = launch.timeout.unwrap_or(Duration::MAX);
-        let ran = tokio::time::timeout(limit, self.converse(launch, host, job, listener)).await;
-        ran.unwrap_or_else(|_| {
-            Err(Halt::TimedOut(text!("`{}` ran past its `timeout_ms`", self.kind)))
-        })
     }
 
     async fn converse(
