@@ -254,7 +254,7 @@ proptest! {
               => {{ done b -> record A {{ k (a.k + 7) % 40 v b.v }} }}"
         );
         let mut bench = Bench::new(&source);
-bench.instance.take_entries().unwrap();
-checked_pass(&mut bench, &mut HashSet::new());
+        bench.instance.take_entries().unwrap();
+        checked_pass(&mut bench, &mut HashSet::new());
     }
 }
