@@ -73,9 +73,8 @@ pub(crate) fn problems(
             misfits.extend(misfit(fact, active, candidate).map(|misfit| (&fact.name, misfit)));
         }
     }
-    for name in
-        outdated(state, candidate).into_iter().filter(|_| policy != CancelPolicy::RequestRunning)
-    {
+    let goes_on = policy != CancelPolicy::RequestRunning;
+    for name in goes_on.then(|| outdated(state, candidate)).into_iter().flatten() {
         let message = text!(
             "work under way may still record `{name}` in its old shape; add only optional fields, wait, or give `--cancel running`"
         );

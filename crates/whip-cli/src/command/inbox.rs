@@ -41,14 +41,20 @@ enum Action {
 pub(super) fn run(Args { instance, action }: Args, context: &mut Context) -> Finished {
     match action {
         None => list(instance, context)?,
-        Some(Action::Show { item }) => show(&find(&item, context)?, context),
+        Some(Action::Show { item }) => {
+            let (id, effect) = question_named(&item).or_fail(Kind::NotFound)?;
+            let found = Inspector(&mut context.stores.archive()).question(id, effect)?;
+            show(&found.ok_or_else(|| unknown(&item))?, context);
+        }
         Some(Action::Answer { item, choice, text, by }) => {
             let (id, effect) = question_named(&item).or_fail(Kind::NotFound)?;
-            context.stores.archive().row(id).map_err(|_| unknown(&item))?;
+            let mut archive = context.stores.archive();
+            archive.row(id).map_err(|_| unknown(&item))?;
+            let found = Inspector(&mut archive).question(id, effect)?;
             let reply = choice.map_or_else(|| Reply::Text(text.unwrap_or_default()), Reply::Choice);
             let by =
                 by.unwrap_or_else(|| context.environment.text("USER").unwrap_or("operator").into());
-            let answered = find(&item, context)?.answered(&reply, &by);
+            let answered = found.ok_or_else(|| unknown(&item))?.answered(&reply, &by);
             let receipt = context.command(id, Command::Answer { effect, reply, by })?;
             show(&answered, context);
             context.hint_continue(&receipt);
@@ -66,11 +72,6 @@ fn list(instance: Option<String>, context: &mut Context) -> Result<(), Failure> 
         [item.inbox_item_id.to_string(), choices(item), item.prompt.to_string()]
     });
     Ok(())
-}
-
-fn find(name: &str, context: &Context) -> Result<InboxItem, Failure> {
-    let (id, effect) = question_named(name).or_fail(Kind::NotFound)?;
-    Inspector(&mut context.stores.archive()).question(id, effect)?.ok_or_else(|| unknown(name))
 }
 
 fn show(item: &InboxItem, context: &mut Context) {

@@ -95,15 +95,16 @@ impl Engine {
             self.update(id, |instance| instance.source_failed(&source, problem));
         }
         let former = self.state(id).into_iter().flat_map(|state| state.former_names(&source));
-        let names = Vec::from_iter(former.chain([&source]).cloned());
+        let former = Vec::from_iter(former.cloned());
         for observation in observations {
             let Some(unit) = self.change(id, |it| it.observation_key(&source, &observation)) else {
                 break;
             };
             let key = Delivery::new("source", &source, &unit);
-            let mut is_new = true;
-            for name in &names {
-                is_new &= self.absorbed(id, &Delivery::new("source", name, &unit))?.is_none();
+            let mut is_new = self.absorbed(id, &key)?.is_none();
+            for name in &former {
+                is_new =
+                    is_new && self.absorbed(id, &Delivery::new("source", name, &unit))?.is_none();
             }
             if is_new {
                 let sequence = self.update(id, |instance| match &feed {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use whip_ir::{Digest, EffectId, InstanceId, Text, text};
-use whip_kernel::{Candidate, Instance, Refusal, Version};
+use whip_kernel::{Candidate, Instance, Refusal, State, Version};
 
 use super::Engine;
 use super::commands::Done;
@@ -15,11 +15,11 @@ type Carried = Result<Option<Done>, EngineError>;
 impl Engine {
     pub(super) fn retry(&mut self, id: InstanceId, effect: Option<EffectId>) -> Carried {
         self.recover(id);
-        if let Some(refusal) = self.regain_holdings(id, effect)? {
+        let whole = self.recall(id)?.into_state()?;
+        if let Some(refusal) = self.regain_holdings(&whole, effect)? {
             return Ok(Some(Err(refusal)));
         }
-        let replay = self.recall(id)?;
-        self.with_history(id, replay, |instance| {
+        self.with_history(id, whole, |instance| {
             instance.retry(effect).map(|(sequence, effects)| (sequence, Detail::Retried(effects)))
         })
     }
@@ -27,13 +27,14 @@ impl Engine {
     /// Before a retry reopens an instance, takes back the leases and claims that its end freed.
     fn regain_holdings(
         &mut self,
-        id: InstanceId,
+        whole: &State,
         effect: Option<EffectId>,
     ) -> Result<Option<Refusal>, EngineError> {
+        let id = whole.id;
         if self.state(id).is_none_or(|state| !state.status.is_final()) {
             return Ok(None);
         }
-        let mut trial = Instance::resume(self.recall(id)?.into_state()?, self.now);
+        let mut trial = Instance::resume(whole.clone(), self.now);
         let holdings = trial.holdings();
         if let Err(refusal) = trial.retry(effect) {
             return Ok(Some(refusal));
@@ -62,8 +63,8 @@ impl Engine {
         self.permit(&version)?;
         let candidate =
             Candidate { renamed: renamed_rules(&active, &version), version, policy, existing };
-        let replay = self.recall(id)?;
-        self.with_history(id, replay, |instance| {
+        let whole = self.recall(id)?.into_state()?;
+        self.with_history(id, whole, |instance| {
             let plan = instance.plan_revision(&candidate);
             let sequence = if dry_run {
                 instance.state().sequence
@@ -93,7 +94,8 @@ impl Engine {
         if past.sequence != sequence {
             return Ok(Some(Err(Refusal::UnknownCut(cut))));
         }
-        self.with_history(id, replay, |instance| Ok((instance.restore(cut, past), Detail::None)))
+        let whole = replay.into_state()?;
+        self.with_history(id, whole, |instance| Ok((instance.restore(cut, past), Detail::None)))
     }
 
     pub(super) fn fork(&mut self, id: InstanceId, agent: Option<&str>) -> Carried {
@@ -119,10 +121,9 @@ impl Engine {
     fn with_history(
         &mut self,
         id: InstanceId,
-        replay: Replay,
+        state: State,
         command: impl FnOnce(&mut Instance) -> Done,
     ) -> Carried {
-        let state = replay.into_state()?;
         let before = state.sequence;
         let done = self.update(id, |instance| {
             instance.refold(state);

@@ -154,7 +154,6 @@ impl Launch {
                 .and_then(|binding| binding.timeout_ms)
                 .map(|millis| Duration::from_millis(millis.get())),
             wants_json: false,
-
             price: None,
         })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use parking_lot::Mutex;
 
-/// Compiling takes ten times as long as the file effect that asks for it.
+/// Compiling takes longer than the file effect that asks for it.
 static COMPILED: Mutex<BTreeMap<Vec<String>, Arc<GlobSet>>> = Mutex::new(BTreeMap::new());
 const MOST_COMPILED: usize = 256;
 

@@ -19,6 +19,7 @@ use super::endpoint::profile_key_variables;
 use super::keys::Keys;
 use crate::Environment;
 use crate::agent::{AgentSettings, Shelf, Site, Skill};
+use crate::exec::{ExecProfile, PROFILE_VARIABLE};
 use crate::files::Volume;
 use crate::net::{self, NotHttp};
 
@@ -145,7 +146,8 @@ impl ModelSettings {
             delegates: crate::delegate::DelegateSettings::read(&variables)?,
             broker: None,
             policy: None,
-            is_hosted: variables.text("EXEC_PROFILE") == Some("hosted"),
+            is_hosted: environment.text(PROFILE_VARIABLE).map(str::parse)
+                == Some(Ok(ExecProfile::Hosted)),
             binding_files: options.provider_configs,
         };
         let environment = environment.clone().hiding(settings.key_variables());
