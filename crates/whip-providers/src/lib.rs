@@ -2,8 +2,6 @@
 //!
 //! Built for wasm, it leaves out whatever needs a process or a disk.
 
-#![cfg_attr(target_family = "wasm", allow(dead_code, reason = "the native parts use it"))]
-
 pub mod agent;
 pub mod channel;
 #[cfg(not(target_family = "wasm"))]

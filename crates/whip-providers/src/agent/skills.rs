@@ -84,6 +84,7 @@ fn front_matter(text: &str) -> Result<FrontMatter, SkillProblem> {
 #[derive(Clone)]
 pub(crate) enum Shelf {
     /// Read at each turn.
+    #[cfg(not(target_family = "wasm"))]
     Installed(Skills),
     Given(Vec<Skill>),
 }
@@ -91,6 +92,7 @@ pub(crate) enum Shelf {
 impl Shelf {
     pub(super) fn valid(&self) -> Result<Vec<Skill>, ConfigError> {
         Ok(match self {
+            #[cfg(not(target_family = "wasm"))]
             Self::Installed(skills) => skills.list()?.into_iter().flatten().collect(),
             Self::Given(skills) => skills.clone(),
         })

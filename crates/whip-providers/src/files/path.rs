@@ -32,6 +32,7 @@ impl StorePath {
         self
     }
 
+    #[cfg(not(target_family = "wasm"))]
     pub(super) fn parent(&self) -> Option<Self> {
         let parent = self.0.rsplit_once('/').map_or("", |(parent, _)| parent);
         (!self.0.is_empty()).then(|| Self(parent.to_owned()))

@@ -1,6 +1,7 @@
 //! Binding files, which configure delegated agents and give the prices of models.
 
 use std::collections::BTreeMap;
+#[cfg(not(target_family = "wasm"))]
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
@@ -33,7 +34,9 @@ pub struct Binding {
     pub(crate) credentials_ref: Option<KeyVariable>,
     #[serde(default)]
     pub(crate) profile_ids: Vec<String>,
+    #[cfg(not(target_family = "wasm"))]
     pub(crate) default_model: Option<String>,
+    #[cfg(not(target_family = "wasm"))]
     pub(crate) timeout_ms: Option<NonZeroU64>,
     #[serde(default)]
     workspace_policy: WorkspacePolicy,

@@ -70,6 +70,7 @@ impl Journal {
     }
 
     /// Logs an `agent.turn.<event>`.
+    #[cfg(not(target_family = "wasm"))]
     pub(crate) async fn note(&self, event: &str, payload: Value) -> Result<(), Halt> {
         self.commit(Progress::Note { event: event.into(), payload }).await
     }

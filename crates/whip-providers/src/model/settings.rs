@@ -53,6 +53,7 @@ pub struct ModelSettings {
     pub(crate) coerce: Refinement,
     pub(crate) harness: Refinement,
     pub(crate) profiles: Option<PathBuf>,
+    #[cfg(not(target_family = "wasm"))]
     pub(crate) environment: Environment,
     pub(crate) keys: Keys,
     pub(crate) bindings: Bindings,
@@ -127,6 +128,7 @@ impl ModelSettings {
         let agents =
             AgentSettings::read(environment, site, options.store.as_deref(), options.tools)?;
         let settings = Self {
+            #[cfg(not(target_family = "wasm"))]
             environment: environment.clone(),
             provider: options.provider,
             fixture: options.fixture,
@@ -151,7 +153,12 @@ impl ModelSettings {
             binding_files: options.provider_configs,
         };
         let environment = environment.clone().hiding(settings.key_variables());
-        Ok(Self { keys: Keys::new(&environment), environment, ..settings })
+        Ok(Self {
+            keys: Keys::new(&environment),
+            #[cfg(not(target_family = "wasm"))]
+            environment,
+            ..settings
+        })
     }
 
     #[must_use]
